@@ -1,0 +1,70 @@
+VERSION := 0.1.0
+BUILD ?= build
+
+ifeq ($(origin CC),default)
+CC := clang
+endif
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
+MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
+
+PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+CFLAGS ?= -O2 -g
+PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DOFFCPU_VERSION='"$(VERSION)"' -I. -Isrc \
+	-isystem $(BUILD) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+LDLIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. -Isrc \
+	-idirafter /usr/include/x86_64-linux-gnu
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+SOURCES := $(wildcard src/*/*.c tui/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+# Unit tests link all that needs no kernel.
+UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,\
+	$(filter-out src/capture/% src/cli/main.c,$(SOURCES)))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+SKELETON := $(BUILD)/offcpu.skel.h
+
+.PHONY: all unit clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/offcpu
+unit: $(UNIT_TESTS)
+
+$(BUILD)/offcpu: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(filter $(BUILD)/obj/src/capture/%,$(OBJECTS)): | $(SKELETON)
+
+# Linking through bpftool drops the DWARF and keeps the BTF.
+$(BUILD)/offcpu.bpf.o: bpf/offcpu.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.full
+	$(BPFTOOL) gen object $@ $@.full
+
+$(SKELETON): $(BUILD)/offcpu.bpf.o
+	$(BPFTOOL) gen skeleton $< name offcpu_bpf >$@
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(BUILD)/sanitized/liboffcpu.a: $(UNIT_OBJECTS)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/liboffcpu.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(LDLIBS) -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(BUILD)/offcpu.bpf.d \
+	$(wildcard $(BUILD)/sanitized/tests/unit/*.d)

@@ -1,0 +1,101 @@
+/*
+ * What a frame walker sees. Each walker is written once and compiled twice: into BPF for waits
+ * that end (bpf/walk.h), and into user space for open waits and tests (walk.c).
+ *
+ * A walker named NAME is two functions, in NAME_walk.h:
+ *	WALK_FUNCTION int NAME_begin(struct walk *walk);	finds the thread's innermost frame
+ *	WALK_FUNCTION int NAME_step(struct walk *walk);		a bounded piece of work
+ * Each returns an enum walk_status, and `step` is called while that is WALK_MORE. A step holds no
+ * long loop: the verifier checks it once, and its cost is paid at every start.
+ */
+#pragma once
+
+#include "common/x86_64.h"
+
+#define WALK_MAX_FRAMES 512
+#define WALK_MAX_STEPS (4 * WALK_MAX_FRAMES)
+#define WALK_MAX_BLOB 4096
+
+enum walk_status {
+	WALK_NONE, /* no walk was made */
+	WALK_MORE,
+	WALK_DONE,
+	WALK_CUT,	 /* deeper than the limits above */
+	WALK_UNREADABLE, /* a read failed, or what it gave made no sense */
+};
+
+/* What user space has learned of one process: addresses and offsets, in the walker's own layout. */
+struct walk_config {
+	__u32 runtime; /* an enum runtime_id */
+	__u32 serial;  /* new for each program that a process runs */
+	__u64 data[31];
+};
+
+/* What the fields mean is between a walker and its runtime's file. */
+struct walk_frame {
+	__u64 code; /* with `tag`, the identity of a piece of code: addresses alone are reused */
+	__u64 tag;
+	__u64 anchor; /* an address on the C stack, which places the frame among native ones */
+	__u32 position;
+	__u32 flags;
+};
+
+struct walk_result {
+	__u32 serial; /* of the config that it was made with */
+	__u16 status;
+	__u16 count;
+	__u64 stack_end; /* where the native stack ends, if the runtime knows better; else 0 */
+	__u64 notes[4];	 /* for the runtime's own use */
+	struct walk_frame frames[WALK_MAX_FRAMES]; /* innermost first; only `count` are sent */
+};
+
+/* Bytes copied on first sight of a piece of code: a name, a path, a line table. */
+struct walk_blob {
+	__u64 code, tag;
+	__u32 part;
+	__u32 size;
+	__u8 bytes[WALK_MAX_BLOB]; /* only `size` are sent */
+};
+
+struct walk {
+	struct walk_config config;
+	struct registers registers;
+	__u32 pid, tid;	  /* as offcpu sees them */
+	__u64 cursor[24]; /* the walker's own state, zero at first */
+	struct walk_result result;
+};
+
+#ifdef __bpf__
+#define WALK_FUNCTION __noinline
+#define WALK_INLINE static __always_inline
+#define WALK_SERVICE static __always_inline
+#else
+#define WALK_FUNCTION static inline
+#define WALK_INLINE static inline
+#define WALK_SERVICE
+#endif
+
+/* Reads the target's memory and returns 0, or zeroes `to` and returns non-zero. */
+WALK_SERVICE long walk_read(struct walk *walk, void *to, __u32 size, __u64 address);
+
+/* Whether this code's blobs have been sent for this process. */
+WALK_SERVICE int walk_knows(struct walk *walk, __u64 code, __u64 tag);
+
+/* Sends up to WALK_MAX_BLOB bytes of the target's memory as a blob. Returns 0 if it did. */
+WALK_SERVICE long walk_send(struct walk *walk, const struct walk_frame *frame, __u32 part,
+			    __u64 address, __u32 size);
+
+/* Notes that all of this code's blobs were sent. Left out after a failure, they are tried again. */
+WALK_SERVICE void walk_remember(struct walk *walk, __u64 code, __u64 tag);
+
+/* Adds a frame to the result, and returns WALK_MORE or WALK_CUT. */
+WALK_INLINE int walk_push(struct walk *walk, const struct walk_frame *frame)
+{
+	__u64 count = walk->result.count;
+
+	if (count >= WALK_MAX_FRAMES)
+		return WALK_CUT;
+	walk->result.frames[count] = *frame;
+	walk->result.count = count + 1;
+	return WALK_MORE;
+}

@@ -1,6 +1,7 @@
 /* What each language implements, and what it may use. Private to src/runtimes. */
 #pragma once
 
+#include "runtimes/list.h"
 #include "runtimes/runtimes.h"
 
 /* A physical frame with its names. */
@@ -33,7 +34,12 @@ struct runtime {
 	/* Appends native and language frames in call order, and any marker. */
 	struct runtime_hint (*weave)(struct program *program, const struct weaving *weaving,
 				     GPtrArray *frames);
+	/* Optional: frees what program->data points to, but not the box itself. */
+	GDestroyNotify clear;
 };
+
+#define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;
+FOR_EACH_RUNTIME(DECLARE_RUNTIME)
 
 struct rule_context {
 	struct program *program;
@@ -48,7 +54,19 @@ struct program {
 	enum probe_result state;
 	struct module *module; /* that holds the runtime; `probe` sets it */
 	struct walk_config config;
-	GHashTable *blobs;
+	void *data; /* the runtime's own: NULL, or a g_rc_box that forked children share */
+	struct blobs *blobs;
+	u64 modules_seen; /* a digest of the modules at the last probe */
+	bool inherited;	  /* its config came by a fork, and has not been published for it */
+};
+
+/* Names one frame of a walk. NULL if it cannot, as when a blob is missing. */
+typedef const struct frame *frame_decoder(struct program *program, const struct walk_frame *frame);
+
+/* How to show a language's frames. */
+struct language {
+	const char *name; /* as markers and notices spell it: "Python" */
+	frame_decoder *decode;
 };
 
 /* The blob that a walker sent for this frame's code, or NULL. */
@@ -62,3 +80,39 @@ void program_notice(struct program *program, const char *format, ...) G_GNUC_PRI
 /* Appends a native frame's names; those of program->module get ROLE_RUNTIME. */
 void program_append_native(struct program *program, const struct named_frame *native,
 			   GPtrArray *frames);
+
+/* Finds the first module that defines `name`, and the symbol's address in the process. */
+const struct placed_module *program_symbol(struct program *program, const char *name, u64 *address);
+
+/* A blob as an interned string that ends at its first NUL, or NULL. */
+const char *program_blob_text(struct program *program, const struct walk_frame *frame, u32 part);
+
+/* What `decode` gives, kept for each (code, tag, position, flags). NULL is not kept. */
+const struct frame *program_decode(struct program *program, const struct walk_frame *frame,
+				   frame_decoder *decode);
+
+/* A fresh walk of the live process, to call a walker's functions on. Valid until the next. */
+struct walk *walk_prepare(struct program *program);
+
+/* Appends all native frames, and their marker. */
+void weave_native(struct program *program, const struct weaving *weaving, GPtrArray *frames);
+
+/* Appends a language's frame, or "[unreadable NAME frame]" with a notice. */
+void weave_frame(struct program *program, const struct language *language,
+		 const struct walk_frame *frame, GPtrArray *frames);
+
+/* Appends a marker, with a notice, if the walk ended in WALK_CUT or WALK_UNREADABLE. */
+void weave_end(struct program *program, const struct language *language,
+	       const struct walk_result *walk, GPtrArray *frames);
+
+/*
+ * Appends the whole stack. A language frame goes just inside the native frame whose locals hold
+ * its anchor; one without an anchor goes with its nearest caller that has one, or else with the
+ * frame before it. Frames beyond a cut native stack follow the marker. `walk` may be NULL.
+ */
+void weave_by_anchor(struct program *program, const struct language *language,
+		     const struct weaving *weaving, const struct walk_result *walk,
+		     GPtrArray *frames);
+
+/* ROLE_LIBRARY if `path` matches one of the NULL-terminated globs, in which * matches a slash. */
+enum frame_role role_by_path(const char *path, const char *const *library_globs);

@@ -1,0 +1,4 @@
+/* Every walker in list.h, for both BPF and user space. */
+#pragma once
+
+#include "runtimes/walk.h"

@@ -24,14 +24,17 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,\
 	$(filter-out src/capture/% src/cli/main.c,$(SOURCES)))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,\
+	$(SOURCES) $(wildcard bpf/*.c) $(shell find tests -name '*.c' -o -name '*.cc' -o -name '*.cpp'))
 SKELETON := $(BUILD)/offcpu.skel.h
 
-.PHONY: all unit clean
+.PHONY: all unit tidy clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/offcpu
 unit: $(UNIT_TESTS)
+tidy: $(TIDY_STAMPS)
 
 $(BUILD)/offcpu: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
@@ -63,8 +66,20 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/liboffcpu.
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ $(LDLIBS) -o $@
 
+# A stamp for each file lets clang-tidy run in parallel, and only on what changed.
+TIDY_FLAGS = $(PROJECT_FLAGS)
+$(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
+$(filter %.cc.ok %.cpp.ok,$(TIDY_STAMPS)): TIDY_FLAGS = -std=gnu++17
+$(filter $(BUILD)/tidy/src/capture/%,$(TIDY_STAMPS)): | $(SKELETON)
+
+$(BUILD)/tidy/%.ok: % .clang-tidy
+	@mkdir -p $(@D)
+	$(CLANG) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) $(WARNINGS) -fno-caret-diagnostics
+	@touch $@
+
 clean:
 	rm -rf $(BUILD)
 
--include $(OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(BUILD)/offcpu.bpf.d \
+-include $(OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(TIDY_STAMPS:.ok=.d) $(BUILD)/offcpu.bpf.d \
 	$(wildcard $(BUILD)/sanitized/tests/unit/*.d)

@@ -60,8 +60,9 @@ struct walk_blob {
 struct walk {
 	struct walk_config config;
 	struct registers registers;
-	__u32 pid, tid;	  /* as offcpu sees them */
-	__u64 cursor[24]; /* the walker's own state, zero at first */
+	__u32 pid, tid;	   /* as offcpu sees them */
+	__u64 cursor[24];  /* the walker's own state, zero at first */
+	__u64 scratch[32]; /* for reads: an index made from a __u8 offset needs no check */
 	struct walk_result result;
 };
 

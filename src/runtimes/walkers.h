@@ -1,4 +1,5 @@
 /* Every walker in list.h, for both BPF and user space. */
 #pragma once
 
+#include "runtimes/python_walk.h"
 #include "runtimes/walk.h"

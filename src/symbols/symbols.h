@@ -14,6 +14,7 @@ struct mapping {
 	dev_t device;
 	u64 inode;	  /* 0 for anonymous memory */
 	const char *path; /* as the process sees it; "[vdso]" and the like too */
+	u64 generation;	  /* the inode's, which tells a reused number apart; 0 if unknown */
 };
 
 /* A copy of a thread's stack. Pages that could not be read are zeros. */
@@ -49,7 +50,7 @@ struct placed_module {
 struct symbols *symbols_new(void);
 void symbols_free(struct symbols *symbols);
 
-/* Whether kernel addresses have names here. The first call reads them. */
+/* Whether kernel addresses have names here. The first call reads them, on any thread. */
 bool symbols_has_kernel(struct symbols *symbols);
 
 /* The kernel frame that holds `address`. */

@@ -1,0 +1,93 @@
+#include "symbols/debug_info.h"
+
+#include "symbols/ranges.h"
+
+struct debug_info {
+	Dwarf *dwarf;
+	struct image *shared_image;
+	Dwarf *shared;
+	GArray *units; /* ranges whose value is a unit's offset; built at first need */
+};
+
+/* libdw would inflate the first for nothing, and would open whatever path the last one names. */
+static const char *const hidden_sections[] = {
+	".debug_loc",	   ".debug_loclists", ".debug_macro",	   ".debug_macinfo",
+	".debug_pubnames", ".debug_types",    ".gnu_debugaltlink",
+};
+
+static Dwarf *begin_dwarf(struct image *image)
+{
+	if (!image_elf(image))
+		return NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(hidden_sections); i++)
+		for (Elf_Scn *section; (section = image_section(image, hidden_sections[i]));)
+			elf64_getshdr(section)->sh_type = SHT_NOBITS;
+	return dwarf_begin_elf(image_elf(image), DWARF_C_READ, NULL);
+}
+
+struct debug_info *debug_info_open(struct image *image, const struct location *location)
+{
+	struct debug_info *info = g_new0(struct debug_info, 1);
+
+	info->shared_image = debug_file_find_shared(image, location);
+	info->dwarf = begin_dwarf(image);
+	if (!info->dwarf) {
+		debug_info_free(info);
+		return NULL;
+	}
+	info->shared = begin_dwarf(info->shared_image);
+	if (info->shared)
+		dwarf_setalt(info->dwarf, info->shared);
+	return info;
+}
+
+void debug_info_free(struct debug_info *info)
+{
+	if (!info)
+		return;
+	dwarf_end(info->dwarf);
+	dwarf_end(info->shared);
+	image_free(info->shared_image);
+	g_clear_pointer(&info->units, g_array_unref);
+	g_free(info);
+}
+
+Dwarf *debug_info_dwarf(const struct debug_info *info)
+{
+	return info->dwarf;
+}
+
+void die_add_ranges(Dwarf_Die *die, GArray *ranges)
+{
+	Dwarf_Addr base, start, end;
+
+	/* Code that the linker discarded is left at address 0. */
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start)
+			ranges_add(ranges, start, end, dwarf_dieoffset(die));
+}
+
+static GArray *index_units(Dwarf *dwarf)
+{
+	GArray *units = ranges_new();
+	Dwarf_Die die;
+
+	for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
+		if (die.addr)
+			die_add_ranges(&die, units);
+	ranges_sort(units);
+	return units;
+}
+
+bool debug_info_unit_at(struct debug_info *info, u64 address, Dwarf_Die *unit)
+{
+	const struct range *range;
+
+	/* This needs .debug_aranges, which clang leaves out. */
+	if (dwarf_addrdie(info->dwarf, address, unit) && dwarf_haspc(unit, address) > 0)
+		return true;
+	if (!info->units)
+		info->units = index_units(info->dwarf);
+	range = ranges_find(info->units, address);
+	return range && dwarf_offdie(info->dwarf, range->value, unit);
+}

@@ -1,0 +1,127 @@
+/* Walking a copy of a stack from its registers to its root. */
+#include "symbols/module.h"
+#include "symbols/space.h"
+
+#include <string.h>
+
+#define MAX_FRAMES 4096
+#define WORD sizeof(u64)
+
+static const u8 syscall_instruction[] = { 0x0f, 0x05 };
+
+struct walk {
+	struct space *space;
+	const struct user_stack *stack;
+	const struct unwind_rule *rule;
+	struct registers registers;
+	bool interrupted; /* REG_IP is the next instruction to run, not a return address */
+};
+
+bool user_stack_read(const struct user_stack *stack, u64 address, u64 *value)
+{
+	u64 offset = address - stack->address;
+
+	if (stack->size < WORD || offset > stack->size - WORD)
+		return false;
+	memcpy(value, stack->bytes + offset, WORD);
+	return true;
+}
+
+/* Returns to the address in `slot`, if that is code. */
+static bool return_through(struct walk *walk, u64 slot)
+{
+	struct code code;
+	u64 address;
+
+	if (!user_stack_read(walk->stack, slot, &address) ||
+	    !space_find(walk->space, address - 1, &code))
+		return false;
+	walk->registers.value[REG_IP] = address;
+	walk->registers.value[REG_SP] = slot + WORD;
+	return true;
+}
+
+static enum step step_by_frame_pointer(struct walk *walk)
+{
+	const struct user_stack *stack = walk->stack;
+	u64 frame = walk->registers.value[REG_BP], saved;
+
+	if (frame < walk->registers.value[REG_SP] || frame % WORD)
+		return STEP_UNKNOWN;
+	if (stack->cut && frame + 2 * WORD > stack->address + stack->size)
+		return STEP_UNREADABLE;
+	if (!user_stack_read(stack, frame, &saved) || !return_through(walk, frame + WORD))
+		return STEP_UNKNOWN;
+	walk->registers.value[REG_BP] = saved;
+	return STEP_CALLER;
+}
+
+/* System call stubs in assembly, such as glibc's clone3 and all of musl's, push nothing. */
+static bool step_out_of_stub(struct walk *walk, const struct code *code)
+{
+	const size_t size = sizeof(syscall_instruction);
+	const u8 *before = module_code(code->module, code->address - size, size);
+
+	return walk->interrupted && before && !memcmp(before, syscall_instruction, size) &&
+	       return_through(walk, walk->registers.value[REG_SP]);
+}
+
+static enum step step_up(struct walk *walk, u64 address)
+{
+	struct code code;
+
+	space_find(walk->space, address, &code);
+	if (code.module) {
+		const struct cfi_rule *rule = module_rule(code.module, code.address);
+
+		if (rule)
+			return cfi_rule_step(rule, walk->stack, &walk->registers);
+		if (module_is_entry(code.module, code.address))
+			return STEP_ROOT;
+	}
+	if (walk->rule && walk->rule->step(walk->rule->context, walk->stack, &walk->registers))
+		return STEP_CALLER;
+	if (code.module && step_out_of_stub(walk, &code))
+		return STEP_CALLER;
+	return step_by_frame_pointer(walk);
+}
+
+/* Whether a step went up the stack. An innermost frame may be empty, as vfork's is. */
+static bool has_advanced(const struct walk *walk, u64 earlier_sp)
+{
+	u64 sp = walk->registers.value[REG_SP];
+
+	return sp > earlier_sp || (sp == earlier_sp && walk->interrupted);
+}
+
+const struct frame *space_unwind(struct space *space, const struct user_stack *stack,
+				 const struct unwind_rule *rule, GArray *frames)
+{
+	struct walk walk = { space, stack, rule, stack->registers, true };
+
+	/* A process with a stack is one whose source may be wanted after it has gone. */
+	viewpoint_refresh(&space->viewpoint);
+	for (int depth = 0; depth < MAX_FRAMES; depth++) {
+		u64 ip = walk.registers.value[REG_IP];
+		struct native_frame frame = { ip - !walk.interrupted,
+					      walk.registers.value[REG_SP] };
+		enum step step;
+
+		/* Pages that could not be copied are zeros. */
+		if (!ip)
+			return frame_marker("[unreadable stack]");
+		step = step_up(&walk, frame.address);
+		/* No call precedes the code that a signal handler returns to. */
+		if (step == STEP_INTERRUPTED)
+			frame.address = ip;
+		g_array_append_val(frames, frame);
+		if (step == STEP_ROOT)
+			return NULL;
+		if (step == STEP_UNREADABLE)
+			return frame_marker(stack->cut ? "[stack cut]" : "[unreadable stack]");
+		if (step == STEP_UNKNOWN || (step == STEP_CALLER && !has_advanced(&walk, frame.sp)))
+			return frame_marker("[no unwind information]");
+		walk.interrupted = step == STEP_INTERRUPTED;
+	}
+	return frame_marker("[stack cut]");
+}

@@ -1,0 +1,150 @@
+"""CPython's frames, compared with what its own `traceback` module sees."""
+import json
+import subprocess
+
+import pytest
+
+from harness import (MS, PYTHON, ROOT, WORKLOADS, attach, frames, functions, launch, scratch,
+                     start)
+from toolchains import build, conda_prefix
+
+VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+MAX_FRAMES = 512
+UNREADABLE = "[unreadable Python frame]"
+
+
+def conda_python(version):
+    return conda_prefix(f"python={version}") / "bin" / "python3"
+
+
+def stripped(python):
+    copy = scratch() / "python"
+    subprocess.run(["strip", "-o", copy, python], check=True)
+    return ["env", f"PYTHONHOME={python.parents[1]}", f"LD_LIBRARY_PATH={python.parents[1]}/lib",
+            copy]
+
+
+# Debian's is stripped and not PIE. conda-forge's are PIE, and have symbols.
+BUILDS = {
+    "debian": lambda: [PYTHON],
+    "debian-shared": lambda: [build("python_embedded.c"), "libpython3.11.so.1.0", PYTHON],
+    "3.8-stripped": lambda: stripped(conda_python("3.8")),
+    **{version: lambda version=version: [conda_python(version)] for version in VERSIONS},
+}
+
+
+@pytest.fixture(params=BUILDS)
+def python(request):
+    return BUILDS[request.param]()
+
+
+def python_stack(wait):
+    return [[frame["function"], frame["file"], frame["line"]] for frame in frames(wait, "python")]
+
+
+def check_order(wait, name):
+    """Each level of `name` is a Python function, called by a lambda that C called."""
+    kept = [function for function in functions(wait)
+            if function in (name, "call_through", "[stack cut]") or "<lambda>" in (function or "")]
+    kept = ["<lambda>" if "<lambda>" in function else function for function in kept]
+    whole = kept[:kept.index("[stack cut]")] if "[stack cut]" in kept else kept
+    levels = min(kept.count(name) - 1, 20)
+    assert whole.count("call_through") >= levels
+    assert whole == ([name, "<lambda>", "call_through"] * len(kept))[:len(whole)]
+
+
+def check_stacks(report, stacks):
+    seen = {tuple(python_stack(wait)[0]): wait for wait in report.waits if python_stack(wait)}
+    for stack in stacks:
+        assert tuple(stack[0]) in seen, report
+        wait = seen[tuple(stack[0])]
+        assert python_stack(wait) == stack[:MAX_FRAMES]
+        assert ("[Python stack cut]" in functions(wait)) == (len(stack) > MAX_FRAMES)
+        assert UNREADABLE not in functions(wait)
+        assert [wait["site"]["file"], wait["site"]["line"]] == stack[0][1:]
+        if stack[0][0] in ("nested", "shallow"):
+            check_order(wait, stack[0][0])
+
+
+def stacks_command(mode):
+    return [WORKLOADS / "python_stacks.py", build("python_extension.c", "-shared", "-fPIC"), mode]
+
+
+def test_waits_that_end(python):
+    report = launch(*python, *stacks_command("ending"))
+    check_stacks(report, json.loads(report.stdout))
+    outermost = functions(report.wait(function="shallow"))
+    assert outermost.index("<module>") < outermost.index("Py_BytesMain")
+
+
+def test_open_waits(python):
+    target = start(*python, *stacks_command("open"))
+    check_stacks(attach(target, duration="200ms"), json.loads(target.ready))
+
+
+def test_wait_for_the_gil(python):
+    report = attach(start(*python, WORKLOADS / "python_gil.py"), duration="300ms")
+    assert "the GIL" in report.finding("lock", "compute")["resource"]
+    assert "GIL" not in (report.wait(function="acquire")["resource"] or "")
+
+
+def test_freed_code_does_not_lend_its_names(python):
+    report = launch(*python, WORKLOADS / "python_reuse.py")
+    assert int(report.stdout) > 0, "the workload reused no address"
+    made = [python_stack(wait)[0] for wait in report.waits
+            if wait["class"] == "sleep" and python_stack(wait)]
+    assert sorted(made) == [[f"f{n}", f"/srv/made{n}.py", n + 1] for n in range(10, 40)]
+
+
+def test_first_wait_of_a_short_script():
+    report = launch(PYTHON, "-S", "-c", "import time\ntime.sleep(0.05)")
+    assert python_stack(report.wait("sleep")) == [["<module>", "<string>", 2]]
+
+
+def test_forked_child():
+    script = ("import os, time\ndef child(): time.sleep(0.05)\ntime.sleep(0.05)\n"
+              "os.wait() if os.fork() else child()")
+    assert python_stack(launch(PYTHON, "-c", script).wait("sleep", "child")) == [
+        ["child", "<string>", 2], ["<module>", "<string>", 4]]
+
+
+def test_site_is_outside_libraries():
+    packages = scratch() / "site-packages"
+    packages.mkdir()
+    (packages / "client.py").write_text("import subprocess\n"
+                                        "def get(): subprocess.run(['sleep', '0.1'])")
+    report = launch(PYTHON, "-c", "import client\nclient.get()", env={"PYTHONPATH": packages})
+    site = report.wait("child", "get")["site"]
+    assert (site["file"], site["line"]) == ("<string>", 2)
+
+
+def test_name_on_a_page_that_is_not_resident():
+    report = attach(start(PYTHON, WORKLOADS / "python_paged_out.py"), duration="300ms")
+    assert python_stack(report.wait("sleep", "sleeper"))[0][1] == "/srv/paged_out.py"
+    assert not any(UNREADABLE in functions(wait) for wait in report.waits)
+
+
+def test_unreadable_name_keeps_the_time_and_the_callers():
+    target = start(PYTHON, WORKLOADS / "python_paged_out.py", "forbidden")
+    report = attach(target, duration="300ms")
+    wait = report.wait("sleep", UNREADABLE)
+    assert functions(wait, "python") == ["caller", "<module>"]
+    assert wait["total_ns"] > 150 * MS
+    assert report.stderr.count("Python frames could not be read") == 1
+
+
+@pytest.mark.parametrize("spec, reason", [("3.7", "an unknown version"),
+                                          ("3.14 python-freethreading", "a free-threaded build")])
+def test_unsupported_build_keeps_the_native_stack(spec, reason):
+    report = launch(conda_python(spec), "-c", "import time; time.sleep(0.2)")
+    wait = report.wait(function="time_sleep")
+    assert wait["total_ns"] > 150 * MS
+    assert not frames(wait, "python")
+    assert report.stderr.count(reason) == 1
+
+
+def test_layouts_are_those_of_the_headers():
+    includes = [conda_python(version).parents[1] / "include" / f"python{version}"
+                for version in VERSIONS]
+    measured = subprocess.check_output([ROOT / "scripts" / "python-layouts", *includes], text=True)
+    assert measured == (ROOT / "src" / "runtimes" / "python_layouts.h").read_text()

@@ -1,0 +1,14 @@
+"""Makes, runs and frees functions that differ only in name, file and line, at reused addresses."""
+import gc
+import time
+
+addresses = []
+for number in range(10, 40):
+    scope = {"time": time}
+    exec(compile(f"def f{number}():" + "\n" * number + " time.sleep(0.002)",
+                 f"/srv/made{number}.py", "exec"), scope)
+    addresses.append(id(scope[f"f{number}"].__code__))
+    scope[f"f{number}"]()
+    del scope
+    gc.collect()
+print(len(addresses) - len(set(addresses)))

@@ -53,7 +53,7 @@ struct __attribute__((may_alias)) python_cursor {
 	__u64 name, file, lines, first_traceable; /* of current.code */
 	__u64 digested_file, file_digest;	  /* neighbouring frames often share a file */
 	__u64 data, size, width;		  /* what python_locate() found */
-	__u64 chunk;				  /* of the line table, to send next; 0 if none */
+	__u64 sending, chunk; /* whether blobs are due, and which chunk is next */
 };
 
 _Static_assert(sizeof(struct python_cursor) <= sizeof(((struct walk *)0)->cursor), "too large");
@@ -153,10 +153,8 @@ WALK_INLINE __u32 python_digest_code(struct walk *walk)
  * Reads a code object into the cursor. The tag's high half comes from the object itself, and its
  * low half from what that points to. A half is zero if its memory could not be read.
  */
-WALK_FUNCTION int python_identify(struct walk *walk, __u64 code)
+WALK_INLINE int python_identify(struct walk *walk, __u64 code)
 {
-	if (!walk)
-		return WALK_UNREADABLE;
 	const struct python_layout *layout = &python_config(walk)->layout;
 	struct python_cursor *cursor = python_cursor(walk);
 	__u64 hash, version;
@@ -179,41 +177,40 @@ WALK_FUNCTION int python_identify(struct walk *walk, __u64 code)
 	return WALK_DONE;
 }
 
-WALK_FUNCTION int python_send_text(struct walk *walk, __u64 object, __u32 part)
+/* Sends as much of what was located as one blob holds. Returns 0 if it did. */
+WALK_INLINE long python_send_located(struct walk *walk, __u32 part)
 {
-	if (!walk || python_locate(walk, object, 1) != WALK_DONE)
-		return WALK_UNREADABLE;
 	struct python_cursor *cursor = python_cursor(walk);
-	__u32 size = cursor->size < WALK_MAX_BLOB ? cursor->size : WALK_MAX_BLOB;
 
-	if (walk_send(walk, &cursor->current, part + cursor->width, cursor->data, size))
-		return WALK_UNREADABLE;
-	return WALK_DONE;
+	return walk_send(walk, &cursor->current, part, cursor->data,
+			 cursor->size < WALK_MAX_BLOB ? cursor->size : WALK_MAX_BLOB);
+}
+
+WALK_INLINE long python_send_text(struct walk *walk, __u64 object, __u32 part)
+{
+	return python_locate(walk, object, 1) != WALK_DONE ||
+	       python_send_located(walk, part + python_cursor(walk)->width);
 }
 
 /* Sends the current code's names and first chunk, or its next chunk. A short one is the last. */
-WALK_FUNCTION int python_send(struct walk *walk)
+WALK_INLINE int python_send(struct walk *walk)
 {
-	if (!walk)
-		return WALK_UNREADABLE;
 	struct python_cursor *cursor = python_cursor(walk);
 	__u64 chunk = cursor->chunk;
-	__u32 size;
 
 	cursor->chunk = 0;
-	if (!chunk && (python_send_text(walk, cursor->name, PYTHON_NAME) != WALK_DONE ||
-		       python_send_text(walk, cursor->file, PYTHON_FILE) != WALK_DONE ||
+	if (!chunk && (python_send_text(walk, cursor->name, PYTHON_NAME) ||
+		       python_send_text(walk, cursor->file, PYTHON_FILE) ||
 		       python_locate(walk, cursor->lines, 0) != WALK_DONE))
 		return WALK_UNREADABLE;
-	size = cursor->size < WALK_MAX_BLOB ? cursor->size : WALK_MAX_BLOB;
-	if (walk_send(walk, &cursor->current, PYTHON_LINES + chunk, cursor->data, size))
+	if (python_send_located(walk, PYTHON_LINES + chunk))
 		return WALK_UNREADABLE;
-	if (size < WALK_MAX_BLOB || chunk + 1 == PYTHON_MAX_CHUNKS) {
+	if (cursor->size < WALK_MAX_BLOB || chunk + 1 == PYTHON_MAX_CHUNKS) {
 		walk_remember(walk, cursor->current.code, cursor->current.tag);
 		return WALK_DONE;
 	}
-	cursor->data += size;
-	cursor->size -= size;
+	cursor->data += WALK_MAX_BLOB;
+	cursor->size -= WALK_MAX_BLOB;
 	cursor->chunk = chunk + 1;
 	return WALK_MORE;
 }
@@ -222,10 +219,8 @@ WALK_FUNCTION int python_send(struct walk *walk)
  * Tries one pthread key. The thread state is the value that names this thread; the number of its
  * key is kept at an offset that changes between patch releases.
  */
-WALK_FUNCTION int python_find_thread(struct walk *walk)
+WALK_INLINE int python_find_thread(struct walk *walk)
 {
-	if (!walk)
-		return WALK_UNREADABLE;
 	const struct python_layout *layout = &python_config(walk)->layout;
 	struct python_cursor *cursor = python_cursor(walk);
 	__u64 self = walk->registers.thread_pointer, key = cursor->key++, slot = key * 8, thread;
@@ -279,10 +274,8 @@ WALK_INLINE void python_anchor_last(struct walk *walk, __u64 entry_frame)
 }
 
 /* Pushes the cursor's frame unless a traceback would hide it, and moves on to its caller. */
-WALK_FUNCTION int python_take_frame(struct walk *walk)
+WALK_INLINE int python_take_frame(struct walk *walk)
 {
-	if (!walk)
-		return WALK_UNREADABLE;
 	const struct python_layout *layout = &python_config(walk)->layout;
 	struct python_cursor *cursor = python_cursor(walk);
 	__u64 frame = cursor->frame, code, position, anchor;
@@ -311,8 +304,8 @@ WALK_FUNCTION int python_take_frame(struct walk *walk)
 	}
 	cursor->current.position = position;
 	cursor->current.anchor = anchor;
-	if ((__u32)cursor->current.tag && !walk_knows(walk, code, cursor->current.tag))
-		python_send(walk);
+	cursor->sending =
+		(__u32)cursor->current.tag && !walk_knows(walk, code, cursor->current.tag);
 	return walk_push(walk, &cursor->current);
 }
 
@@ -338,8 +331,8 @@ WALK_FUNCTION int python_step(struct walk *walk)
 
 	if (!cursor->thread)
 		return python_find_thread(walk);
-	if (cursor->chunk) {
-		python_send(walk);
+	if (cursor->sending) {
+		cursor->sending = python_send(walk) == WALK_MORE;
 		return WALK_MORE;
 	}
 	return cursor->frame ? python_take_frame(walk) : WALK_DONE;

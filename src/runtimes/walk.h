@@ -6,7 +6,8 @@
  *	WALK_FUNCTION int NAME_begin(struct walk *walk);	finds the thread's innermost frame
  *	WALK_FUNCTION int NAME_step(struct walk *walk);		a bounded piece of work
  * Each returns an enum walk_status, and `step` is called while that is WALK_MORE. A step holds no
- * long loop: the verifier checks it once, and its cost is paid at every start.
+ * long loop: the verifier checks it once, and its cost is paid at every start. BPF allows eight
+ * nested calls, of which the hook has used five on reaching `step`; WALK_INLINE costs none.
  */
 #pragma once
 

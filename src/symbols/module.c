@@ -2,6 +2,8 @@
 
 #include "symbols/demangle.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/go_file.h"
+#include "symbols/go_table.h"
 #include "symbols/lines.h"
 #include "symbols/ranges.h"
 #include "symbols/roles.h"
@@ -15,16 +17,18 @@ struct contents {
 	bool is_static;
 	enum frame_role role;
 
-	bool sought_debug_file, sought_debug_info, sought_eh_frame;
+	bool sought_debug_file, sought_debug_info, sought_eh_frame, sought_go_table;
 	struct image *debug_file, *mini_debug_file;
 	struct location debug_location;
 	struct debug_info *debug_info;
 	struct lines *lines;
 	struct elf_symbols *symbols;
 	Dwarf_CFI *eh_frame;
+	struct go_table *go_table;
 
-	GHashTable *rules;  /* address -> struct cfi_rule, or NULL */
-	GHashTable *frames; /* address -> struct stack */
+	GHashTable *rules;    /* address -> struct cfi_rule, or NULL */
+	GHashTable *go_rules; /* address -> struct go_rule, or NULL */
+	GHashTable *frames;   /* address -> struct stack */
 };
 
 struct module {
@@ -45,6 +49,8 @@ static void contents_free(struct contents *contents)
 {
 	g_hash_table_unref(contents->frames);
 	g_hash_table_unref(contents->rules);
+	g_clear_pointer(&contents->go_rules, g_hash_table_unref);
+	go_table_free(contents->go_table);
 	dwarf_cfi_end(contents->eh_frame);
 	elf_symbols_free(contents->symbols);
 	lines_free(contents->lines);
@@ -218,6 +224,34 @@ bool module_symbol(struct module *module, const char *name, u64 *address, u64 *s
 	return symbol;
 }
 
+bool module_is_go(struct module *module)
+{
+	return go_file_is_go(module_elf(module));
+}
+
+const struct go_table *module_go_table(struct module *module)
+{
+	struct contents *contents = contents_of(module);
+
+	if (!contents->sought_go_table && (contents->go_table = go_table_open(module_elf(module))))
+		contents->go_rules = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	contents->sought_go_table = true;
+	return contents->go_table;
+}
+
+const struct go_rule *module_go_rule(struct module *module, u64 address)
+{
+	const struct go_table *table = module_go_table(module);
+	gpointer key = GSIZE_TO_POINTER(address), kept = NULL;
+	struct go_rule rule;
+
+	if (table && !g_hash_table_lookup_extended(module->contents->go_rules, key, NULL, &kept)) {
+		kept = go_table_rule(table, address, &rule) ? g_memdup2(&rule, sizeof(rule)) : NULL;
+		g_hash_table_insert(module->contents->go_rules, key, kept);
+	}
+	return kept;
+}
+
 static struct cfi_rule *find_rule(struct module *module, u64 address)
 {
 	struct contents *contents = contents_of(module);
@@ -288,7 +322,10 @@ const struct stack *module_frames(struct module *module, u64 address)
 	const struct stack *frames = g_hash_table_lookup(cache, GSIZE_TO_POINTER(address));
 
 	if (!frames) {
-		frames = find_frames(module, address);
+		const struct go_table *table = module_go_table(module);
+
+		frames = table ? go_table_frames(table, address, module_path(module)) : NULL;
+		frames = frames ?: find_frames(module, address);
 		g_hash_table_insert(cache, GSIZE_TO_POINTER(address), (gpointer)frames);
 	}
 	return frames;

@@ -34,5 +34,8 @@ bool module_is_entry(struct module *module, u64 address);
 /* The unwind rule at an ELF address, or NULL. Cached. */
 const struct cfi_rule *module_rule(struct module *module, u64 address);
 
+/* The same for Go's code, whose own table comes first. */
+const struct go_rule *module_go_rule(struct module *module, u64 address);
+
 /* The frames at an ELF address. Cached. */
 const struct stack *module_frames(struct module *module, u64 address);

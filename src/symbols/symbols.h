@@ -8,6 +8,9 @@ struct symbols; /* all files seen so far, held by identity, and the kernel's nam
 struct space;	/* the executable mappings of one process */
 struct module;	/* one ELF file */
 
+struct go_table;
+struct go_rule;
+
 /* One executable mapping, as /proc/PID/maps and perf's mmap2 records give it. */
 struct mapping {
 	u64 start, end, file_offset;
@@ -83,7 +86,10 @@ struct module *space_module_at(struct space *space, u64 address);
 const struct frame *space_unwind(struct space *space, const struct user_stack *stack,
 				 const struct unwind_rule *rule, GArray *frames);
 
-/* The frames at one address: inlined calls first, the function that holds them last. Cached. */
+/*
+ * The frames at one address: inlined calls first, the function that holds them last. Cached.
+ * There are none in a wrapper that Go's compiler made.
+ */
 const struct stack *space_frames(struct space *space, u64 address);
 
 /*
@@ -101,6 +107,15 @@ bool module_symbol(struct module *module, const char *name, u64 *address, u64 *s
 
 /* The module's file, or NULL if it cannot be read. Valid until the next call into symbols. */
 struct Elf *module_elf(struct module *module);
+
+/* Whether Go's linker had a part in the module, whatever its version. */
+bool module_is_go(struct module *module);
+
+/* The module's table of Go functions, or NULL. Valid as long as what module_elf() gives. */
+const struct go_table *module_go_table(struct module *module);
+
+/* How the Go function at `address` is unwound, or NULL if there is none. */
+const struct go_rule *space_go_rule(struct space *space, u64 address);
 
 /* Reads the eight bytes at `address` from a stack's copy, if it holds them. */
 bool user_stack_read(const struct user_stack *stack, u64 address, u64 *value);

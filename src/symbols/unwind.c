@@ -1,4 +1,5 @@
 /* Walking a copy of a stack from its registers to its root. */
+#include "symbols/go_table.h"
 #include "symbols/module.h"
 #include "symbols/space.h"
 
@@ -66,14 +67,48 @@ static bool step_out_of_stub(struct walk *walk, const struct code *code)
 	       return_through(walk, walk->registers.value[REG_SP]);
 }
 
+static enum step step_out_of_go(struct walk *walk, const struct go_rule *rule)
+{
+	__u64 *value = walk->registers.value;
+	u64 slot = value[REG_SP] + rule->frame_size, saved;
+
+	switch (rule->where) {
+	case GO_RETURN_NONE:
+		return STEP_ROOT;
+	case GO_RETURN_FRAME_POINTER:
+		return step_by_frame_pointer(walk);
+	case GO_RETURN_R12:
+		value[REG_IP] = value[REG_12];
+		return STEP_CALLER;
+	default:
+		if (!return_through(walk, slot))
+			return STEP_UNREADABLE;
+		if (rule->frame_size && user_stack_read(walk->stack, slot - WORD, &saved))
+			value[REG_BP] = saved;
+		return rule->injected ? STEP_INTERRUPTED : STEP_CALLER;
+	}
+}
+
+const struct go_rule *space_go_rule(struct space *space, u64 address)
+{
+	struct code code;
+
+	space_find(space, address, &code);
+	return code.module ? module_go_rule(code.module, code.address) : NULL;
+}
+
 static enum step step_up(struct walk *walk, u64 address)
 {
 	struct code code;
 
 	space_find(walk->space, address, &code);
 	if (code.module) {
-		const struct cfi_rule *rule = module_rule(code.module, code.address);
+		const struct go_rule *go_rule = module_go_rule(code.module, code.address);
+		const struct cfi_rule *rule;
 
+		if (go_rule)
+			return step_out_of_go(walk, go_rule);
+		rule = module_rule(code.module, code.address);
 		if (rule)
 			return cfi_rule_step(rule, walk->stack, &walk->registers);
 		if (module_is_entry(code.module, code.address))

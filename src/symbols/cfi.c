@@ -36,6 +36,22 @@ static bool find_recovery(Dwarf_Frame *frame, int number, struct recovery *recov
 				     &recovery->count);
 }
 
+struct cfi_rule *cfi_rule_plain(enum register_number base, s32 offset)
+{
+	struct cfi_rule rule = { .cfa_register = base, .cfa_offset = offset };
+
+	return g_memdup2(&rule, sizeof(rule));
+}
+
+bool cfi_rule_save(struct cfi_rule *rule, enum register_number number, s32 offset)
+{
+	if (rule->saved_count == MAX_SAVED)
+		return false;
+	rule->saved[rule->saved_count].number = number;
+	rule->saved[rule->saved_count++].offset = offset;
+	return true;
+}
+
 static bool fits_s32(u64 number)
 {
 	return (s64)number == (s32)number;
@@ -51,12 +67,8 @@ static bool compact_register(struct cfi_rule *rule, int number, const struct rec
 		return false;
 	if (number == REG_SP)
 		return operations[1].atom == DW_OP_stack_value;
-	if (operations[1].atom != DW_OP_plus_uconst || !fits_s32(operations[1].number) ||
-	    rule->saved_count == MAX_SAVED)
-		return false;
-	rule->saved[rule->saved_count].number = number;
-	rule->saved[rule->saved_count++].offset = (s32)operations[1].number;
-	return true;
+	return operations[1].atom == DW_OP_plus_uconst && fits_s32(operations[1].number) &&
+	       cfi_rule_save(rule, number, (s32)operations[1].number);
 }
 
 static bool compact(struct cfi_rule *rule, Dwarf_Frame *frame)

@@ -19,6 +19,12 @@ enum step {
 /* The rule at an ELF address, or NULL. `table` may be NULL, and must outlive the rule. */
 struct cfi_rule *cfi_rule_new(Dwarf_CFI *table, u64 address);
 
+/* A rule whose frame address (the caller's stack pointer) is a register plus an offset. */
+struct cfi_rule *cfi_rule_plain(enum register_number base, s32 offset);
+
+/* Adds that a register is saved at `offset` from the frame address. False if there is no room. */
+bool cfi_rule_save(struct cfi_rule *rule, enum register_number number, s32 offset);
+
 /* Accepts NULL. */
 void cfi_rule_free(struct cfi_rule *rule);
 

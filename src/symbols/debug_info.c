@@ -2,6 +2,8 @@
 
 #include "symbols/ranges.h"
 
+#define MAX_INFLATED_BYTES (256 << 20)
+
 struct debug_info {
 	Dwarf *dwarf;
 	struct image *shared_image;
@@ -9,20 +11,52 @@ struct debug_info {
 	GArray *units; /* ranges whose value is a unit's offset; built at first need */
 };
 
-/* libdw would inflate the first for nothing, and would open whatever path the last one names. */
-static const char *const hidden_sections[] = {
-	".debug_loc",	   ".debug_loclists", ".debug_macro",	   ".debug_macinfo",
-	".debug_pubnames", ".debug_types",    ".gnu_debugaltlink",
+/* libdw would inflate most of these for nothing, and open whatever path the last one names. */
+static const char *const unwanted_sections[] = {
+	"*debug_loc*", "*debug_mac*", "*debug_pub*", "*debug_types*", "*debugaltlink*",
 };
+
+static bool is_wanted(const char *name)
+{
+	for (size_t i = 0; name && i < G_N_ELEMENTS(unwanted_sections); i++)
+		if (g_pattern_match_simple(unwanted_sections[i], name))
+			return false;
+	return true;
+}
+
+/* libdw would inflate a section itself, but without a limit, and keep its packed pages too. */
+static bool inflate_section(struct image *image, Elf_Scn *section, u64 *room)
+{
+	GElf_Chdr packing;
+
+	if (!gelf_getchdr(section, &packing))
+		return true;
+	if (packing.ch_size > *room || elf_compress(section, 0, 0) <= 0)
+		return false;
+	*room -= packing.ch_size;
+	image_release(image);
+	return true;
+}
 
 static Dwarf *begin_dwarf(struct image *image)
 {
-	if (!image_elf(image))
+	Elf *elf = image_elf(image);
+	u64 room = MAX_INFLATED_BYTES;
+	size_t names;
+
+	if (!elf || elf_getshdrstrndx(elf, &names))
 		return NULL;
-	for (size_t i = 0; i < G_N_ELEMENTS(hidden_sections); i++)
-		for (Elf_Scn *section; (section = image_section(image, hidden_sections[i]));)
-			elf64_getshdr(section)->sh_type = SHT_NOBITS;
-	return dwarf_begin_elf(image_elf(image), DWARF_C_READ, NULL);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+
+		if (!gelf_getshdr(section, &header) ||
+		    (is_wanted(elf_strptr(elf, names, header.sh_name)) &&
+		     inflate_section(image, section, &room)))
+			continue;
+		header.sh_type = SHT_NOBITS;
+		gelf_update_shdr(section, &header);
+	}
+	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 
 struct debug_info *debug_info_open(struct image *image, const struct location *location)

@@ -16,10 +16,8 @@ static int (*const demanglers[])(const char *, int, demangle_callbackref, void *
 };
 
 /* What compilers and linkers append to a function's copies, pieces and versions. */
-static const char *const suffixes[] = {
-	"@",	      ".cold",	".isra.",   ".part.",	   ".constprop.",
-	".lto_priv.", ".llvm.", ".__uniq.", ".localalias", ".specialized.",
-};
+#define SUFFIX \
+	"(?<=.)(@|\\.(cold|localalias)\\b|\\.(isra|part|constprop|lto_priv|llvm|__uniq)\\.\\d)"
 
 struct output {
 	GString *text;
@@ -52,6 +50,19 @@ static bool expand(const char *name, GString *text)
 	return false;
 }
 
+static void cut_suffix(char *name)
+{
+	static GRegex *suffix;
+	g_autoptr(GMatchInfo) match = NULL;
+	int start;
+
+	if (!suffix)
+		suffix = g_regex_new(SUFFIX, G_REGEX_RAW, 0, NULL);
+	if (g_regex_match(suffix, name, 0, &match) &&
+	    g_match_info_fetch_pos(match, 0, &start, NULL))
+		name[start] = '\0';
+}
+
 char *demangle(const char *symbol)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -60,11 +71,6 @@ char *demangle(const char *symbol)
 	if (g_str_has_prefix(symbol, GLIBC_INTERNAL_PREFIX))
 		symbol += strlen(GLIBC_INTERNAL_PREFIX);
 	name = g_strndup(symbol, strnlen(symbol, MAX_NAME_BYTES));
-	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-		char *suffix = strstr(name, suffixes[i]);
-
-		if (suffix && suffix != name)
-			*suffix = '\0';
-	}
+	cut_suffix(name);
 	return g_strdup(expand(name, text) ? text->str : name);
 }

@@ -10,6 +10,7 @@
 struct image {
 	u8 *bytes;
 	size_t size;
+	bool has_file;
 	Elf *elf;
 	GList link; /* in all_images */
 };
@@ -58,7 +59,9 @@ struct image *image_map(int fd, size_t size)
 	if (bytes == MAP_FAILED)
 		return NULL;
 	image = g_new(struct image, 1);
-	*image = (struct image){ .bytes = bytes, .size = size, .link.data = image };
+	*image = (struct image){
+		.bytes = bytes, .size = size, .has_file = fd >= 0, .link.data = image
+	};
 	g_queue_push_head_link(&all_images, &image->link);
 	catch_bus_errors();
 	return image;
@@ -94,6 +97,16 @@ void image_free(struct image *image)
 	g_queue_unlink(&all_images, &image->link);
 	munmap(image->bytes, image->size);
 	g_free(image);
+}
+
+/* The section headers, which come last, may have been edited and must stay. */
+void image_release(struct image *image)
+{
+	GElf_Ehdr header;
+
+	if (image && image->has_file && gelf_getehdr(image_elf(image), &header))
+		madvise(image->bytes, MIN(header.e_shoff, image->size) / PAGE_BYTES * PAGE_BYTES,
+			MADV_DONTNEED);
 }
 
 const u8 *image_bytes(const struct image *image, u64 offset, u64 size)

@@ -19,6 +19,9 @@ struct image *image_copy(const void *bytes, size_t size);
 /* Accepts NULL. */
 void image_free(struct image *image);
 
+/* Gives back the pages of the file that were read so far. They return when next touched. */
+void image_release(struct image *image);
+
 /* The `size` bytes at `offset`, or NULL if the file is shorter. */
 const u8 *image_bytes(const struct image *image, u64 offset, u64 size);
 

@@ -2,6 +2,7 @@
 
 #include "symbols/demangle.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/epilogue.h"
 #include "symbols/go_file.h"
 #include "symbols/go_table.h"
 #include "symbols/lines.h"
@@ -14,7 +15,7 @@
 struct contents {
 	GArray *segments; /* executable ones: ranges of the file, whose value is their address */
 	u64 entry;
-	bool is_static;
+	bool is_program, is_static;
 	enum frame_role role;
 
 	bool sought_debug_file, sought_debug_info, sought_eh_frame, sought_go_table;
@@ -26,9 +27,10 @@ struct contents {
 	Dwarf_CFI *eh_frame;
 	struct go_table *go_table;
 
-	GHashTable *rules;    /* address -> struct cfi_rule, or NULL */
-	GHashTable *go_rules; /* address -> struct go_rule, or NULL */
-	GHashTable *frames;   /* address -> struct stack */
+	GHashTable *rules;	   /* address -> struct cfi_rule, or NULL */
+	GHashTable *derived_rules; /* likewise, by address * 2 + after_call */
+	GHashTable *go_rules;	   /* address -> struct go_rule, or NULL */
+	GHashTable *frames;	   /* address -> struct stack */
 };
 
 struct module {
@@ -51,6 +53,7 @@ static void contents_free(struct contents *contents)
 	g_hash_table_unref(contents->rules);
 	g_clear_pointer(&contents->go_rules, g_hash_table_unref);
 	go_table_free(contents->go_table);
+	g_hash_table_unref(contents->derived_rules);
 	dwarf_cfi_end(contents->eh_frame);
 	elf_symbols_free(contents->symbols);
 	lines_free(contents->lines);
@@ -111,7 +114,7 @@ static bool is_marked_as_program(struct image *image)
 static void read_headers(struct module *module, struct contents *contents)
 {
 	Elf *elf = module_elf(module);
-	bool has_interpreter = false, is_program;
+	bool has_interpreter = false;
 	GElf_Ehdr header = { 0 };
 	GElf_Phdr segment;
 
@@ -122,10 +125,10 @@ static void read_headers(struct module *module, struct contents *contents)
 			ranges_add(contents->segments, segment.p_offset,
 				   segment.p_offset + segment.p_filesz, segment.p_vaddr);
 	}
-	is_program = header.e_type == ET_EXEC || is_marked_as_program(module->image);
+	contents->is_program = header.e_type == ET_EXEC || is_marked_as_program(module->image);
 	contents->entry = header.e_entry;
-	contents->is_static = is_program && !has_interpreter;
-	contents->role = role_of_module(module_path(module), is_program);
+	contents->is_static = contents->is_program && !has_interpreter;
+	contents->role = role_of_module(module_path(module), contents->is_program);
 }
 
 static struct contents *contents_of(struct module *module)
@@ -137,6 +140,8 @@ static struct contents *contents_of(struct module *module)
 	contents = module->contents = g_new0(struct contents, 1);
 	contents->segments = ranges_new();
 	contents->rules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cfi_rule_free);
+	contents->derived_rules =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)cfi_rule_free);
 	contents->frames = g_hash_table_new(NULL, NULL);
 	read_headers(module, contents);
 	return contents;
@@ -278,6 +283,18 @@ const struct cfi_rule *module_rule(struct module *module, u64 address)
 	return rule;
 }
 
+const struct cfi_rule *module_derived_rule(struct module *module, u64 next, bool after_call)
+{
+	GHashTable *rules = contents_of(module)->derived_rules;
+	gpointer key = GSIZE_TO_POINTER(next * 2 + after_call), rule;
+
+	if (!g_hash_table_lookup_extended(rules, key, NULL, &rule)) {
+		rule = epilogue_rule(module, next, after_call);
+		g_hash_table_insert(rules, key, rule);
+	}
+	return rule;
+}
+
 /* Fills an empty array with at least one struct frame, and returns the role of their code. */
 static enum frame_role describe(struct module *module, u64 address, GArray *frames)
 {
@@ -291,7 +308,8 @@ static enum frame_role describe(struct module *module, u64 address, GArray *fram
 	if (!frames->len)
 		g_array_set_size(frames, 1);
 	if (!elf_symbols_at(symbols_of(module), address, &function))
-		return contents->role;
+		return module_is_entry(module, address) && contents->is_program ? ROLE_RUNTIME
+										: contents->role;
 	g_array_index(frames, struct frame, frames->len - 1).function = function.name;
 	return contents->is_static ? role_of_static_function(&function) : contents->role;
 }
@@ -327,6 +345,11 @@ const struct stack *module_frames(struct module *module, u64 address)
 		frames = table ? go_table_frames(table, address, module_path(module)) : NULL;
 		frames = frames ?: find_frames(module, address);
 		g_hash_table_insert(cache, GSIZE_TO_POINTER(address), (gpointer)frames);
+		/* Ever more rarely, so that fetching the pages again never adds up to much. */
+		if (__builtin_popcount(g_hash_table_size(cache)) == 1) {
+			image_release(module->image);
+			image_release(module->contents->debug_file);
+		}
 	}
 	return frames;
 }

@@ -37,5 +37,8 @@ const struct cfi_rule *module_rule(struct module *module, u64 address);
 /* The same for Go's code, whose own table comes first. */
 const struct go_rule *module_go_rule(struct module *module, u64 address);
 
+/* Like epilogue_rule(), but cached. */
+const struct cfi_rule *module_derived_rule(struct module *module, u64 next, bool after_call);
+
 /* The frames at an ELF address. Cached. */
 const struct stack *module_frames(struct module *module, u64 address);

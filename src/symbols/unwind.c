@@ -8,8 +8,6 @@
 #define MAX_FRAMES 4096
 #define WORD sizeof(u64)
 
-static const u8 syscall_instruction[] = { 0x0f, 0x05 };
-
 struct walk {
 	struct space *space;
 	const struct user_stack *stack;
@@ -28,14 +26,19 @@ bool user_stack_read(const struct user_stack *stack, u64 address, u64 *value)
 	return true;
 }
 
+static bool returns_to_code(const struct walk *walk, u64 return_address)
+{
+	struct code code;
+
+	return space_find(walk->space, return_address - 1, &code);
+}
+
 /* Returns to the address in `slot`, if that is code. */
 static bool return_through(struct walk *walk, u64 slot)
 {
-	struct code code;
 	u64 address;
 
-	if (!user_stack_read(walk->stack, slot, &address) ||
-	    !space_find(walk->space, address - 1, &code))
+	if (!user_stack_read(walk->stack, slot, &address) || !returns_to_code(walk, address))
 		return false;
 	walk->registers.value[REG_IP] = address;
 	walk->registers.value[REG_SP] = slot + WORD;
@@ -57,14 +60,19 @@ static enum step step_by_frame_pointer(struct walk *walk)
 	return STEP_CALLER;
 }
 
-/* System call stubs in assembly, such as glibc's clone3 and all of musl's, push nothing. */
-static bool step_out_of_stub(struct walk *walk, const struct code *code)
+/* Such a rule is less sure than a table's, so it counts only if it leads to code. */
+static bool step_by_derived_rule(struct walk *walk, const struct code *code)
 {
-	const size_t size = sizeof(syscall_instruction);
-	const u8 *before = module_code(code->module, code->address - size, size);
+	bool after_call = !walk->interrupted;
+	const struct cfi_rule *rule =
+		module_derived_rule(code->module, code->address + after_call, after_call);
+	struct registers caller = walk->registers;
 
-	return walk->interrupted && before && !memcmp(before, syscall_instruction, size) &&
-	       return_through(walk, walk->registers.value[REG_SP]);
+	if (!rule || cfi_rule_step(rule, walk->stack, &caller) != STEP_CALLER ||
+	    !returns_to_code(walk, caller.value[REG_IP]))
+		return false;
+	walk->registers = caller;
+	return true;
 }
 
 static enum step step_out_of_go(struct walk *walk, const struct go_rule *rule)
@@ -116,7 +124,7 @@ static enum step step_up(struct walk *walk, u64 address)
 	}
 	if (walk->rule && walk->rule->step(walk->rule->context, walk->stack, &walk->registers))
 		return STEP_CALLER;
-	if (code.module && step_out_of_stub(walk, &code))
+	if (code.module && step_by_derived_rule(walk, &code))
 		return STEP_CALLER;
 	return step_by_frame_pointer(walk);
 }

@@ -25,10 +25,14 @@ static const struct {
 	{ "runtime.stopm", "no goroutine to run" },
 };
 
-/* A stack that ends in one of these was entered from a goroutine's. */
-static const char *const entered_from_goroutine[] = { "runtime.asmcgocall", "runtime.systemstack",
-						      "runtime.morestack", "runtime.sigtramp",
-						      NULL };
+/* A stack that ends in one of these goes on in the thread's goroutine, if it has one. */
+static const char *const switches[] = { "runtime.asmcgocall",
+					"runtime.systemstack",
+					"runtime.mcall",
+					"runtime.morestack",
+					"runtime.sigtramp",
+					"gogo",
+					NULL };
 
 static enum probe_result go_probe(struct program *program)
 {
@@ -53,8 +57,8 @@ static enum probe_result go_probe(struct program *program)
 	return PROBE_ABSENT;
 }
 
-const struct frame *go_append_stack(struct program *program, const struct user_stack *stack,
-				    GArray *native, GPtrArray *frames)
+void go_append_stack(struct program *program, const struct user_stack *stack, GArray *native,
+		     GPtrArray *frames)
 {
 	const struct frame *marker = space_unwind(program->space, stack, NULL, native);
 
@@ -62,7 +66,6 @@ const struct frame *go_append_stack(struct program *program, const struct user_s
 		stack_append_to(space_frames(program->space, frame->address), frames);
 	if (marker)
 		g_ptr_array_add(frames, (gpointer)marker);
-	return marker;
 }
 
 static bool has_function(const GPtrArray *frames, const char *function)
@@ -83,26 +86,27 @@ static const char *idle_reason(const GPtrArray *frames)
 	return NULL;
 }
 
-/* The function that the thread's own stack ends in, if it is Go's. */
-static const char *last_go_function(const struct weaving *weaving)
+/* How the function that the thread's own stack ends in is left, if it is Go's. */
+static const struct go_rule *last_rule(struct program *program, const struct weaving *weaving)
 {
-	const struct stack *last;
-	const struct frame *frame;
-
 	if (!weaving->native_count)
 		return NULL;
-	last = weaving->native[weaving->native_count - 1].frames;
-	frame = last->depth ? last->frames[last->depth - 1] : NULL;
-	return frame && frame->kind == FRAME_GO ? frame->function : NULL;
+	return space_go_rule(program->space, weaving->native[weaving->native_count - 1].address);
+}
+
+static const char *last_function(const GPtrArray *frames)
+{
+	return frames->len ? ((const struct frame *)frames->pdata[frames->len - 1])->function
+			   : NULL;
 }
 
 /* The kernel put the interrupted registers just above the handler's return address. */
-static bool interrupted_registers(const struct weaving *weaving, struct space *space,
+static bool interrupted_registers(struct program *program, const struct weaving *weaving,
 				  struct registers *registers)
 {
 	const struct named_frame *handler = &weaving->native[weaving->native_count - 1];
 	const struct user_stack *stack = &weaving->capture->stack;
-	const struct go_rule *rule = space_go_rule(space, handler->address);
+	const struct go_rule *rule = last_rule(program, weaving);
 	struct sigcontext context;
 	u64 at;
 
@@ -121,7 +125,7 @@ static bool interrupted_registers(const struct weaving *weaving, struct space *s
 }
 
 /* The goroutine's stack as the walker copied it, if it has and if that holds the top frame. */
-static bool goroutine_stack(struct program *program, const struct weaving *weaving,
+static bool goroutine_stack(struct program *program, const struct weaving *weaving, bool in_handler,
 			    struct user_stack *stack)
 {
 	const struct walk_result *walk = weaving->capture->walk;
@@ -137,8 +141,8 @@ static bool goroutine_stack(struct program *program, const struct weaving *weavi
 		.size = MIN(walk->count, WALK_MAX_FRAMES) * sizeof(struct walk_frame),
 		.cut = walk->status != WALK_DONE,
 	};
-	if (!g_strcmp0(last_go_function(weaving), "runtime.sigtramp")) {
-		if (!interrupted_registers(weaving, program->space, &interrupted))
+	if (in_handler) {
+		if (!interrupted_registers(program, weaving, &interrupted))
 			return false;
 		/* Otherwise it struck on the system stack, and the saved position holds. */
 		if (interrupted.value[REG_SP] - stack->address < stack->size)
@@ -147,25 +151,33 @@ static bool goroutine_stack(struct program *program, const struct weaving *weavi
 	return stack->registers.value[REG_SP] - stack->address < stack->size;
 }
 
+static bool ends_in_switch(const GPtrArray *frames)
+{
+	return last_function(frames) && g_strv_contains(switches, last_function(frames));
+}
+
 /* Appends what lies beyond the thread's own frames: the goroutine's, a marker, or both. */
 static void append_callers(struct program *program, const struct weaving *weaving,
 			   GPtrArray *frames)
 {
 	g_autoptr(GArray) native = g_array_new(FALSE, FALSE, sizeof(struct native_frame));
-	const struct frame *marker = weaving->native_end;
-	const char *last = last_go_function(weaving);
+	const struct walk_result *walk = weaving->capture->walk;
+	const struct go_rule *rule = last_rule(program, weaving);
+	bool in_handler = !g_strcmp0(last_function(frames), "runtime.sigtramp");
+	bool switched = rule && rule->where != GO_RETURN_ABOVE_FRAME;
+	/* A thread that C started reaches a root of its own, and is not joined. */
+	bool lost_in_c = !rule && weaving->native_end;
 	struct user_stack stack;
-	/* A thread that C started reaches a root of its own. */
-	bool joined = (last || marker) && goroutine_stack(program, weaving, &stack);
 
-	if (joined && last)
-		marker = NULL;
-	else if (last && g_strv_contains(entered_from_goroutine, last))
-		marker = frame_marker("[goroutine not read]");
-	if (marker)
-		g_ptr_array_add(frames, (gpointer)marker);
-	if (joined)
+	if ((switched || lost_in_c) && goroutine_stack(program, weaving, in_handler, &stack)) {
+		if (lost_in_c)
+			g_ptr_array_add(frames, (gpointer)weaving->native_end);
 		go_append_stack(program, &stack, native, frames);
+	} else if (weaving->native_end && !ends_in_switch(frames)) {
+		g_ptr_array_add(frames, (gpointer)weaving->native_end);
+	}
+	if (ends_in_switch(frames) && (!walk || walk->notes[GO_STACK_HIGH]))
+		g_ptr_array_add(frames, (gpointer)frame_marker("[goroutine not read]"));
 }
 
 static struct runtime_hint go_weave(struct program *program, const struct weaving *weaving,

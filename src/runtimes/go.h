@@ -18,7 +18,7 @@ static inline struct registers go_registers_at(struct go_position saved)
 
 /*
  * Appends the frames of a goroutine's stack, with a marker if they stop short of its root, and
- * its physical frames to `native`. Returns that marker, or NULL.
+ * its physical frames to `native`.
  */
-const struct frame *go_append_stack(struct program *program, const struct user_stack *stack,
-				    GArray *native, GPtrArray *frames);
+void go_append_stack(struct program *program, const struct user_stack *stack, GArray *native,
+		     GPtrArray *frames);

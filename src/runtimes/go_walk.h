@@ -28,7 +28,7 @@ struct go_position {
 
 enum go_note {
 	GO_COPY_START,
-	GO_STACK_HIGH,
+	GO_STACK_HIGH, /* 0 if the thread has no goroutine */
 	GO_SAVED_SP,
 	GO_SAVED_PC
 };
@@ -77,7 +77,7 @@ WALK_FUNCTION int go_begin(struct walk *walk)
 	const struct go_config *go;
 	struct go_position saved;
 	__u64 g, m, start;
-	int in_handler;
+	int in_goroutine, in_handler;
 
 	if (!walk)
 		return WALK_UNREADABLE;
@@ -88,7 +88,9 @@ WALK_FUNCTION int go_begin(struct walk *walk)
 		return WALK_DONE;
 	/* The stack pointer decides: the thread's g changes a moment before or after it. */
 	g = go_word(walk, m + go->m_curg);
-	if (g && go_runs_on(walk, g, &goroutine)) {
+	in_goroutine = g && go_runs_on(walk, g, &goroutine);
+	walk->result.notes[GO_STACK_HIGH] = goroutine.high;
+	if (in_goroutine) {
 		walk->result.stack_end = goroutine.high;
 		return WALK_DONE;
 	}
@@ -104,16 +106,18 @@ WALK_FUNCTION int go_begin(struct walk *walk)
 	saved.pc = go_word(walk, m + go->m_vdso_pc);
 	if (!go_holds(&goroutine, saved.sp))
 		walk_read(walk, &saved, sizeof(saved), g + go->g_sched);
-	start = saved.sp;
-	/* Where a signal struck is known only once the handler is unwound: take the root's end. */
-	if (in_handler)
-		start = goroutine.high - goroutine.low > GO_COPY_BYTES
-				? goroutine.high - GO_COPY_BYTES
-				: goroutine.low;
+	start = in_handler ? goroutine.low : saved.sp;
+	/*
+	 * Where a signal struck is known only once the handler is unwound. If that may be outside
+	 * the copy, a stale saved position must not stand in for it.
+	 */
+	if (in_handler && goroutine.high - start > GO_COPY_BYTES) {
+		start = goroutine.high - GO_COPY_BYTES;
+		saved.sp = 0;
+	}
 	if (!go_holds(&goroutine, start))
 		return WALK_DONE;
 	walk->result.notes[GO_COPY_START] = start & -(__u64)GO_PIECE_BYTES;
-	walk->result.notes[GO_STACK_HIGH] = goroutine.high;
 	walk->result.notes[GO_SAVED_SP] = saved.sp;
 	walk->result.notes[GO_SAVED_PC] = saved.pc;
 	return WALK_MORE;

@@ -45,17 +45,19 @@ static const struct format format_1_18 = { 36, 20, 2, 12, 16 }, format_1_20 = { 
 static const struct special {
 	const char *name;
 	enum go_return where;
-	bool injected;
+	bool only_frameless, injected;
 } specials[] = {
 	/* Their frame pointer leads into a goroutine that may have left the thread. */
-	{ "runtime.mcall", GO_RETURN_NONE, false },
-	{ "runtime.morestack", GO_RETURN_NONE, false },
+	{ "runtime.mcall", GO_RETURN_NONE, false, false },
+	{ "runtime.morestack", GO_RETURN_NONE, false, false },
+	/* Without a frame pointer, nothing leads back to the stack that they have left. */
+	{ "runtime.systemstack", GO_RETURN_NONE, true, false },
+	{ "runtime.asmcgocall", GO_RETURN_NONE, true, false },
+	{ "gogo", GO_RETURN_NONE, true, false },
 	/* It builds a frame of the same size on the stack that it moves to. */
-	{ "runtime.cgocallback", GO_RETURN_ABOVE_FRAME, false },
-	/* Only the new thread moves its stack pointer. */
-	{ "runtime.clone", GO_RETURN_ABOVE_FRAME, false },
-	{ "runtime.asyncPreempt", GO_RETURN_ABOVE_FRAME, true },
-	{ "runtime.sigpanic", GO_RETURN_ABOVE_FRAME, true },
+	{ "runtime.cgocallback", GO_RETURN_ABOVE_FRAME, false, false },
+	{ "runtime.asyncPreempt", GO_RETURN_ABOVE_FRAME, false, true },
+	{ "runtime.sigpanic", GO_RETURN_ABOVE_FRAME, false, true },
 };
 
 struct span {
@@ -261,8 +263,8 @@ static enum go_return return_by_flags(u8 flags, s32 frame_size)
 {
 	if (flags & FLAG_TOP_FRAME)
 		return GO_RETURN_NONE;
-	if (flags & FLAG_WRITES_SP)
-		return frame_size > 0 ? GO_RETURN_FRAME_POINTER : GO_RETURN_NONE;
+	if (flags & FLAG_WRITES_SP && frame_size > 0)
+		return GO_RETURN_FRAME_POINTER;
 	return frame_size < 0 ? GO_RETURN_R12 : GO_RETURN_ABOVE_FRAME;
 }
 
@@ -281,7 +283,7 @@ bool go_table_rule(const struct go_table *table, u64 address, struct go_rule *ru
 	*rule = (struct go_rule){ return_by_flags(function.end.flags, size), MAX(size, 0), false };
 	name = function.end.id == table->wrapper_id ? NULL : name_at(table, function.record.name);
 	for (u32 i = 0; i < G_N_ELEMENTS(specials); i++) {
-		if (!g_strcmp0(name, specials[i].name)) {
+		if (!g_strcmp0(name, specials[i].name) && !(size && specials[i].only_frameless)) {
 			rule->where = specials[i].where;
 			rule->injected = specials[i].injected;
 		}

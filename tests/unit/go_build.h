@@ -1,7 +1,7 @@
-/* Builds Go programs with the `go` that is first on PATH. */
+/* Builds Go programs with the `go` that is first on PATH, for tests to read. */
 #pragma once
 
-#include "common/base.h"
+#include "runtimes/runtimes.h"
 
 #include <glib/gstdio.h>
 
@@ -35,6 +35,14 @@ static inline bool go_build(const char *source, const char *flags, struct go_bui
 	return true;
 }
 
+static inline bool go_build_workload(const char *name, const char *flags, struct go_build *build)
+{
+	g_autofree char *path = g_build_filename("tests/workloads/go", name, NULL), *source = NULL;
+
+	g_assert_true(g_file_get_contents(path, &source, NULL, NULL));
+	return go_build(source, flags, build);
+}
+
 static inline void go_build_clear(struct go_build *build)
 {
 	g_assert_cmpint(g_remove(build->program), ==, 0);
@@ -43,3 +51,15 @@ static inline void go_build_clear(struct go_build *build)
 	g_free(build->program);
 	g_free(build->symbols);
 }
+
+static inline void ignore_config(G_GNUC_UNUSED void *context, G_GNUC_UNUSED pid_t pid,
+				 G_GNUC_UNUSED const struct walk_config *config)
+{
+}
+
+static inline void refuse_notice(G_GNUC_UNUSED void *context, const char *text)
+{
+	g_test_fail_printf("notice: %s", text);
+}
+
+static const struct program_sink quiet_sink = { ignore_config, refuse_notice, NULL };

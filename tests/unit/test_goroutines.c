@@ -22,16 +22,6 @@ struct child {
 	u32 total;
 };
 
-static void ignore_config(G_GNUC_UNUSED void *context, G_GNUC_UNUSED pid_t pid,
-			  G_GNUC_UNUSED const struct walk_config *config)
-{
-}
-
-static void refuse_notice(G_GNUC_UNUSED void *context, const char *text)
-{
-	g_test_fail_printf("notice: %s", text);
-}
-
 static char *read_line(struct child *child)
 {
 	char *line = NULL;
@@ -88,7 +78,6 @@ static struct goroutine await(struct child *child, const char *function, u32 cou
 
 static void start(struct child *child, char *program)
 {
-	static const struct program_sink sink = { ignore_config, refuse_notice, NULL };
 	char *words[] = { program, NULL }, *next;
 	u64 *facts[] = { &child->listener, &child->connection, &child->mutex, &child->written,
 			 &child->read };
@@ -105,7 +94,7 @@ static void start(struct child *child, char *program)
 		*facts[i] = g_ascii_strtoull(next, &next, 0);
 	child->symbols = symbols_new();
 	child->space = space_open(child->symbols, child->pid);
-	child->program = program_new(&sink, child->space, child->pid);
+	child->program = program_new(&quiet_sink, child->space, child->pid);
 	g_assert_null(goroutines_open(child->program));
 	program_probe(child->program);
 	child->reader = goroutines_open(child->program);
@@ -275,12 +264,10 @@ static void test_sampling(struct child *child)
 static void with_child(gconstpointer data)
 {
 	void (*test)(struct child *) = data;
-	g_autofree char *source = NULL;
 	struct go_build built;
 	struct child child;
 
-	g_assert_true(g_file_get_contents("tests/workloads/go/parked.go", &source, NULL, NULL));
-	if (!go_build(source, "-buildmode=pie", &built))
+	if (!go_build_workload("parked.go", "-buildmode=pie", &built))
 		return;
 	start(&child, built.program);
 	test(&child);

@@ -16,6 +16,7 @@ import (
 var (
 	pause   = 20 * time.Millisecond
 	printed bool
+	turns   int
 	scenes  = map[string]func(){
 		"syscall": throughWrapper,
 		"child":   runChild,
@@ -87,19 +88,26 @@ func recurse(depth int) {
 	recurse(depth - 1)
 }
 
-// Never blocks: on a shared CPU it is preempted in the vDSO, by signals, and between the two.
+// Never blocks, and stays on the first thread.
 func readClock() {
 	traced()
-	for i := 0; i < 2; i++ {
-		go spin()
-	}
 	spin()
+}
+
+func init() {
+	if os.Args[1] == "clock" {
+		runtime.LockOSThread()
+	}
 }
 
 //go:noinline
 func spin() {
 	for {
-		time.Now() // mark: clock
+		time.Now()
+		// Only a signal can preempt a loop that makes no call.
+		for i := 0; i < 500; i++ {
+			turns++
+		}
 	}
 }
 

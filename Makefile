@@ -8,7 +8,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 
-PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma
+PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma zlib
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DOFFCPU_VERSION='"$(VERSION)"' -I. -Isrc \

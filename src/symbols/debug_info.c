@@ -1,11 +1,11 @@
 #include "symbols/debug_info.h"
 
+#include "symbols/excerpts.h"
 #include "symbols/ranges.h"
 
-#define MAX_INFLATED_BYTES (256 << 20)
-
 struct debug_info {
-	Dwarf *dwarf;
+	struct excerpts *excerpts; /* if .debug_info is compressed */
+	Dwarf *dwarf;		   /* if it is not */
 	struct image *shared_image;
 	Dwarf *shared;
 	GArray *units; /* ranges whose value is a unit's offset; built at first need */
@@ -38,14 +38,15 @@ static bool inflate_section(struct image *image, Elf_Scn *section, u64 *room)
 	return true;
 }
 
-static Dwarf *begin_dwarf(struct image *image)
+/* Leaves libdw only sections that are wanted, and need no inflating. */
+static void prepare_sections(struct image *image)
 {
 	Elf *elf = image_elf(image);
 	u64 room = MAX_INFLATED_BYTES;
 	size_t names;
 
 	if (!elf || elf_getshdrstrndx(elf, &names))
-		return NULL;
+		return;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		GElf_Shdr header;
 
@@ -56,7 +57,11 @@ static Dwarf *begin_dwarf(struct image *image)
 		header.sh_type = SHT_NOBITS;
 		gelf_update_shdr(section, &header);
 	}
-	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+}
+
+static Dwarf *begin_dwarf(struct image *image)
+{
+	return image_elf(image) ? dwarf_begin_elf(image_elf(image), DWARF_C_READ, NULL) : NULL;
 }
 
 struct debug_info *debug_info_open(struct image *image, const struct location *location)
@@ -64,15 +69,16 @@ struct debug_info *debug_info_open(struct image *image, const struct location *l
 	struct debug_info *info = g_new0(struct debug_info, 1);
 
 	info->shared_image = debug_file_find_shared(image, location);
-	info->dwarf = begin_dwarf(image);
-	if (!info->dwarf) {
-		debug_info_free(info);
-		return NULL;
-	}
+	prepare_sections(info->shared_image);
 	info->shared = begin_dwarf(info->shared_image);
-	if (info->shared)
-		dwarf_setalt(info->dwarf, info->shared);
-	return info;
+	info->excerpts = excerpts_new(image, image_section(image, ".debug_info"));
+	prepare_sections(image);
+	if (!info->excerpts)
+		info->dwarf = begin_dwarf(image);
+	if (info->excerpts || info->dwarf)
+		return info;
+	debug_info_free(info);
+	return NULL;
 }
 
 void debug_info_free(struct debug_info *info)
@@ -80,6 +86,7 @@ void debug_info_free(struct debug_info *info)
 	if (!info)
 		return;
 	dwarf_end(info->dwarf);
+	excerpts_free(info->excerpts);
 	dwarf_end(info->shared);
 	image_free(info->shared_image);
 	g_clear_pointer(&info->units, g_array_unref);
@@ -88,7 +95,7 @@ void debug_info_free(struct debug_info *info)
 
 Dwarf *debug_info_dwarf(const struct debug_info *info)
 {
-	return info->dwarf;
+	return info->excerpts ? excerpts_whole(info->excerpts) : info->dwarf;
 }
 
 void die_add_ranges(Dwarf_Die *die, GArray *ranges)
@@ -113,15 +120,28 @@ static GArray *index_units(Dwarf *dwarf)
 	return units;
 }
 
-bool debug_info_unit_at(struct debug_info *info, u64 address, Dwarf_Die *unit)
+static bool find_unit(struct debug_info *info, u64 address, Dwarf_Die *unit)
 {
 	const struct range *range;
+	Dwarf *dwarf;
 
+	if (info->excerpts && excerpts_unit_at(info->excerpts, address, unit))
+		return true;
+	dwarf = debug_info_dwarf(info);
 	/* This needs .debug_aranges, which clang leaves out. */
-	if (dwarf_addrdie(info->dwarf, address, unit) && dwarf_haspc(unit, address) > 0)
+	if (dwarf_addrdie(dwarf, address, unit) && dwarf_haspc(unit, address) > 0)
 		return true;
 	if (!info->units)
-		info->units = index_units(info->dwarf);
+		info->units = index_units(dwarf);
 	range = ranges_find(info->units, address);
-	return range && dwarf_offdie(info->dwarf, range->value, unit);
+	return range && dwarf_offdie(dwarf, range->value, unit);
+}
+
+bool debug_info_unit_at(struct debug_info *info, u64 address, Dwarf_Die *unit)
+{
+	if (!find_unit(info, address, unit))
+		return false;
+	if (info->shared)
+		dwarf_setalt(dwarf_cu_getdwarf(unit->cu), info->shared);
+	return true;
 }

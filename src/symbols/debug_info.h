@@ -13,10 +13,10 @@ struct debug_info *debug_info_open(struct image *image, const struct location *l
 /* Accepts NULL. */
 void debug_info_free(struct debug_info *info);
 
-/* libdw's handle. */
+/* libdw's handle, or NULL. */
 Dwarf *debug_info_dwarf(const struct debug_info *info);
 
-/* Finds the compilation unit that holds the code at `address`. */
+/* Finds the compilation unit that holds the code at `address`. Valid until the next call. */
 bool debug_info_unit_at(struct debug_info *info, u64 address, Dwarf_Die *unit);
 
 /* Adds the code ranges of `die` to `ranges`, with its offset as their value. */

@@ -123,7 +123,10 @@ size_t image_size(const struct image *image)
 
 Elf *image_elf(struct image *image)
 {
-	if (!image)
+	const Elf64_Ehdr *header = (const void *)image_bytes(image, 0, sizeof(*header));
+
+	/* libelf hands out pointers to these tables wherever they lie. */
+	if (!header || (header->e_shoff | header->e_phoff) % sizeof(u64))
 		return NULL;
 	if (!image->elf) {
 		elf_version(EV_CURRENT);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <grp.h>
-#include <sanitizer/lsan_interface.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -98,6 +97,7 @@ static void build_library(void)
 		   "int function_0000(int x) { return twice(x); }\n",
 		   0644);
 	run("gcc -g -O2 -shared -nostdlib library.c -o library.so");
+	run("objcopy --compress-debug-sections library.so packed.so");
 	g_assert_true(g_file_get_contents("library.so", &library, &library_size, NULL));
 	space = space_with(mapping_of("library.so"));
 	g_assert_true(module_symbol(space_module_at(space, BASE), "function_0000",
@@ -168,14 +168,12 @@ static void test_many_deleted_files(void)
 
 	close(first_free);
 	for (int i = 0; i < 5000; i++) {
-		g_autofree char *name = g_strdup_printf("function_%04d", i);
+		/* With more names GLib would outgrow, and leak, its table of interned strings. */
+		int number = i % 1000;
+		g_autofree char *name = g_strdup_printf("function_%04d", number);
 		struct space *space;
 
-		/* GLib abandons its table of interned strings each time that it grows. */
-		__lsan_disable();
-		g_intern_string(name);
-		__lsan_enable();
-		write_library("many.so", i);
+		write_library("many.so", number);
 		space = space_with(mapping_of("many.so"));
 		unlink("many.so");
 		assert_name_and_free(space, name);
@@ -201,14 +199,17 @@ static void test_fifo(void)
 	assert_name_and_free(space_with(mapping_of("fifo.so")), NULL);
 }
 
-static void test_damaged_files(void)
+static void test_damaged_files(gconstpointer path)
 {
+	g_autofree char *sound = NULL;
+	size_t size;
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	int rounds = g_test_thorough() ? 200000 : 2000, named = 0;
+	int rounds = g_test_thorough() ? 50000 : 1000, named = 0;
 
+	g_assert_true(g_file_get_contents(path, &sound, &size, NULL));
 	for (int round = 0; round < rounds; round++) {
 		g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct native_frame));
-		g_autofree char *bytes = g_memdup2(library, library_size);
+		g_autofree char *bytes = g_memdup2(sound, size);
 		const u64 words[] = { BASE + function_address, BASE + function_address - 1, 0 };
 		struct user_stack stack = { .registers.value[REG_IP] = words[0],
 					    .bytes = (const u8 *)words,
@@ -216,12 +217,10 @@ static void test_damaged_files(void)
 		struct space *space;
 
 		for (int i = 0; i < 60; i++)
-			bytes[g_rand_int_range(random, 0, library_size)] = g_rand_int(random);
+			bytes[g_rand_int_range(random, 0, size)] = g_rand_int(random);
 		unlink("damaged.so");
 		write_file("damaged.so", bytes,
-			   round % 8 ? library_size
-				     : (size_t)g_rand_int_range(random, 0, library_size),
-			   0644);
+			   round % 8 ? size : (size_t)g_rand_int_range(random, 0, size), 0644);
 		space = space_with(mapping_of("damaged.so"));
 		space_unwind(space, &stack, NULL, frames);
 		space_frames(space, words[1]);
@@ -342,7 +341,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/space/many-deleted-files", test_many_deleted_files);
 	g_test_add_func("/space/truncated-while-held", test_truncated_while_held);
 	g_test_add_func("/space/fifo", test_fifo);
-	g_test_add_func("/space/damaged-files", test_damaged_files);
+	g_test_add_data_func("/space/damaged-files", "library.so", test_damaged_files);
+	g_test_add_data_func("/space/damaged-compressed-files", "packed.so", test_damaged_files);
 	g_test_add_func("/space/source-lines", test_source_lines);
 	g_test_add_func("/space/perf-map", test_perf_map);
 	status = g_test_run();

@@ -24,6 +24,12 @@ enum register_number {
 	REGISTER_COUNT
 };
 
+/* Where a system call's arguments are. */
+#define REG_ARG0 REG_DI
+#define REG_ARG1 REG_SI
+#define REG_ARG2 REG_DX
+#define REG_ARG3 REG_10
+
 /* A thread's user-space registers. */
 struct registers {
 	__u64 value[REGISTER_COUNT];

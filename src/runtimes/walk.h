@@ -64,6 +64,7 @@ struct walk {
 	__u32 pid, tid;	   /* as offcpu sees them */
 	__u64 cursor[24];  /* the walker's own state, zero at first */
 	__u64 scratch[32]; /* for reads: an index made from a __u8 offset needs no check */
+	__u64 envelope[4]; /* not the walker's: the header that the result is sent under */
 	struct walk_result result;
 };
 

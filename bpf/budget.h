@@ -1,0 +1,94 @@
+/*
+ * Which waits get a stack. Under the budget, all do. Over it a threshold rises with the debt:
+ * longer waits are still all taken, and shorter ones in proportion to their length, each standing
+ * for a threshold's worth of time. Plain arithmetic: unit tests compile it too.
+ */
+#pragma once
+
+#include "bpf/account.h"
+
+#define LEAST_THRESHOLD_NS 1024ULL
+#define MOST_DOUBLINGS 26
+
+/* Waits this long may draw on half the rate however many short ones there are. */
+#define LONG_WAIT_NS 10000000ULL
+
+/* Shared by all CPUs without a lock: a lost update only gives one stack for free. */
+struct budget {
+	__u64 paid_at; /* when the stacks taken so far will have been paid for */
+	__u64 reserve_paid_at;
+};
+
+/*
+ * A thread's short waits, laid end to end, are cut into strides, and one random point in each is
+ * taken. That is unbiased, and the thread's total is never out by more than a stride.
+ */
+struct stride {
+	__s64 progress;
+	__u64 point, length;
+};
+
+PURE __u64 budget_threshold(const struct budget *budget, const volatile struct settings *settings,
+			    __u64 now)
+{
+	if (budget->paid_at <= now)
+		return 0;
+	return LEAST_THRESHOLD_NS
+	       << least((budget->paid_at - now) >> settings->step_shift, MOST_DOUBLINGS);
+}
+
+PURE void budget_pay(__u64 *paid_at, const volatile struct settings *settings, __u64 now,
+		     __u64 cost_ns)
+{
+	__u64 earliest = time_between(settings->burst_ns, now);
+	__u64 latest = now + ((MOST_DOUBLINGS + 1ULL) << settings->step_shift);
+
+	*paid_at = least((*paid_at > earliest ? *paid_at : earliest) + cost_ns, latest);
+}
+
+#ifdef __bpf__
+PURE __u64 budget_random(void)
+{
+	return (__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
+}
+#else
+/* 64 random bits, from whoever includes this file. */
+__u64 budget_random(void);
+#endif
+
+PURE void stride_begin(struct stride *stride, __u64 length)
+{
+	stride->length = length;
+	stride->point = budget_random() % length;
+}
+
+PURE __u64 stride_advance(struct stride *stride, __u64 length, __u64 threshold)
+{
+	__u64 weight = 0;
+
+	if (!stride->length)
+		stride_begin(stride, threshold);
+	stride->progress += (__s64)length;
+	/* A wait is shorter than a new stride, so it holds at most three points. */
+	for (int i = 0; i < 3 && stride->progress > (__s64)stride->point; i++) {
+		weight += stride->length;
+		stride->progress -= (__s64)stride->length;
+		stride_begin(stride, threshold);
+	}
+	return weight;
+}
+
+/* The time that a wait of `length` is to stand for, or 0 to pass it over. */
+PURE __u64 budget_weigh(struct budget *budget, struct stride *stride,
+			const volatile struct settings *settings, __u64 now, __u64 length)
+{
+	__u64 threshold = budget_threshold(budget, settings, now);
+
+	if (length >= threshold)
+		return length;
+	if (length >= LONG_WAIT_NS && budget->reserve_paid_at <= now) {
+		budget_pay(&budget->reserve_paid_at, settings, now, 2 * settings->stack_cost_ns);
+		return length;
+	}
+	return stride_advance(stride, length, threshold);
+}

@@ -1,0 +1,149 @@
+/* The three hooks that every switch passes through. Most of offcpu's cost is here. */
+#pragma once
+
+#include "bpf/contention.h"
+#include "bpf/loops.h"
+#include "bpf/stack.h"
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[1];
+	struct thread_state *state = traced_state(task);
+	__u32 task_state;
+
+	run_note(task);
+	if (!state)
+		return 0;
+	/* A preempted task is runnable, whatever its state says. */
+	task_state = (__u8)arguments[0] ? 0 : task->__state;
+	if (account_leave(&state->account, bpf_ktime_get_ns(), controls.window_end,
+			  task->sched_info.run_delay, task_state ? PHASE_BLOCKED : PHASE_RUNNABLE))
+		count(&counters.gaps);
+
+	if (!task_state) {
+		state->flags = WAIT_PREEMPTED | quota_note(state, task);
+	} else if (task_state & TASK_DEAD) {
+		state->account.totals.waits -= state->account.since < controls.window_end;
+		thread_announce(state, task, RECORD_EXIT);
+		state->identity.thread = 0;
+	} else {
+		state->flags = sleep_flags(task, task_state);
+		state->quota_rq = 0;
+		if (state->loop.key)
+			loop_note_sleep(state, task);
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[0], *waker;
+	struct thread_state *state = state_of(task);
+
+	if (!state)
+		return 0;
+	waker = bpf_get_current_task_btf();
+	state->flags |= quota_note(state, task);
+	state->waking.frame = (__u64)arguments;
+	state->waking.stack = (__u64)waker->stack;
+	state->waking.syscall = (__s32)regs_of(waker)->orig_ax;
+	state->waking.task_flags = waker->flags;
+	state->waking.task.pid = pid_of(waker);
+	state->waking.task.tid = tid_of(waker);
+	name_copy(state->waking.task.name, waker);
+	state->waking.idle = !waker->pid;
+	return 0;
+}
+
+/* What both the resume hook and a reading say of a wait. */
+static __always_inline void wait_describe(struct draft *draft, struct thread_state *state,
+					  struct task_struct *task, const struct absence *absence,
+					  enum context context)
+{
+	struct wait_record *record = &draft->record;
+
+	record->header.kind = RECORD_WAIT;
+	record->start = absence->start;
+	record->blocked_ns = absence->blocked_ns;
+	record->runqueue_ns = absence->runqueue_ns;
+	record->flags = state->flags;
+	record->polled_child = state->polled_child;
+	if (record->flags & WAIT_THROTTLED)
+		quota_describe(&record->quota, task);
+	if (!(record->flags & (WAIT_PREEMPTED | WAIT_LOOP)))
+		call_describe(draft, task, context);
+}
+
+static __always_inline void wait_take(void *hook, struct thread_state *state,
+				      struct task_struct *task, const struct absence *absence,
+				      __u64 now, __u64 weight_ns)
+{
+	struct draft *draft = draft_begin(state, task, CONTEXT_RESUME);
+	struct wait_record *record;
+
+	if (!draft)
+		return;
+	record = &draft->record;
+	wait_describe(draft, state, task, absence, CONTEXT_RESUME);
+	record->header.time = now;
+	record->weight_ns = weight_ns;
+	record->sequence = state->account.sequence - 2;
+	if (now > controls.window_end)
+		record->flags |= WAIT_CLIPPED;
+	if (state->waking.stack) {
+		record->flags |= woken_by_interrupt(&state->waking) ? WAIT_INTERRUPT : WAIT_WOKEN;
+		record->waker = state->waking.task;
+		record->waker_syscall = state->waking.syscall;
+	}
+	holder_find(record, task);
+	if (capture_send(hook, record, task, &budget))
+		state->account.totals.lost_ns += weight_ns;
+}
+
+/* Runs as the thread itself, back on a CPU and with its own memory in reach. */
+static __always_inline int resume(void *hook)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_state *state = traced_state(task);
+	__u64 now, run_delay, weight_ns;
+	struct absence absence;
+	bool claimed;
+
+	if (!state || state->account.phase == PHASE_ON_CPU)
+		return 0;
+	now = bpf_ktime_get_ns();
+	run_delay = task->sched_info.run_delay;
+	if (was_throttled(state, run_delay - state->account.run_delay))
+		state->flags |= WAIT_THROTTLED;
+	absence = account_resume(&state->account, now, controls.window_end, run_delay,
+				 state->flags & WAIT_THROTTLED);
+	if (state->flags & WAIT_LOOP)
+		turn_begin(&state->loop, &state->account, absence.runqueue_ns);
+
+	/* Part of a claimed wait is in the profile already, so the rest must follow. */
+	claimed = state->claimed == state->account.sequence - 2;
+	weight_ns = absence.blocked_ns + absence.runqueue_ns;
+	if (!claimed)
+		weight_ns = budget_weigh(&budget, &state->stride, &settings, now, weight_ns);
+	if (weight_ns)
+		wait_take(hook, state, task, &absence, now, weight_ns);
+	state->waking.stack = 0;
+	if (!(state->flags & WAIT_PREEMPTED))
+		state->polled_child = 0;
+	return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int on_resume(void *hook)
+{
+	return resume(hook);
+}
+
+/* For kernels without that tracepoint: user space attaches it to finish_task_switch. */
+SEC("kprobe")
+int on_resume_kprobe(void *hook)
+{
+	return resume(hook);
+}

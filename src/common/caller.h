@@ -1,0 +1,7 @@
+/* The user who called sudo. Commands run as that user, and output files belong to them. */
+#pragma once
+
+#include "common/base.h"
+
+/* False unless offcpu runs as root through sudo, for another user. */
+bool caller_identity(uid_t *uid, gid_t *gid);

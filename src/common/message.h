@@ -1,0 +1,10 @@
+/* Errors for the user: one line, with the object, the cause and the remedy. */
+#pragma once
+
+#include "common/base.h"
+
+/* Prints "offcpu: ..." on stderr as safe text, and returns `error` (an errno) made negative. */
+int fail(int error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The same line, for something that is no failure. */
+void tell(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -1,0 +1,117 @@
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+char *text_printable(const char *raw)
+{
+	g_autofree char *valid = g_utf8_make_valid(raw, -1);
+	GString *safe = g_string_new(NULL);
+
+	for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+		gunichar character = g_utf8_get_char(at);
+
+		if (character == '\n')
+			g_string_append(safe, "\\n");
+		else if (character == '\t')
+			g_string_append_c(safe, ' ');
+		else if (g_unichar_isprint(character))
+			g_string_append_unichar(safe, character);
+		else
+			g_string_append_printf(safe, character < 0x100 ? "\\x%02x" : "\\u%04x",
+					       character);
+	}
+	return g_string_free(safe, FALSE);
+}
+
+static size_t width_at(const char *at)
+{
+	gunichar character = g_utf8_get_char(at);
+
+	return g_unichar_iszerowidth(character) ? 0 : 1 + g_unichar_iswide(character);
+}
+
+size_t text_width(const char *text)
+{
+	size_t width = 0;
+
+	for (const char *at = text; *at; at = g_utf8_next_char(at))
+		width += width_at(at);
+	return width;
+}
+
+size_t text_fitting(const char *text, size_t columns)
+{
+	const char *at = text;
+
+	for (size_t used = 0; *at && (used += width_at(at)) <= columns;)
+		at = g_utf8_next_char(at);
+	return at - text;
+}
+
+const char *text_basename(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash && slash[1] ? slash + 1 : path;
+}
+
+const char *text_interned(const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	return g_intern_string(text);
+}
+
+struct figure text_duration(u64 ns)
+{
+	static const struct {
+		double below, unit;
+		int decimals;
+		const char *name;
+	} scales[] = {
+		{ 999.5, 1, 0, "ns" },	  { 99.5e3, 1e3, 0, "us" }, { 9.95e6, 1e6, 1, "ms" },
+		{ 999.5e6, 1e6, 0, "ms" }, { 9.995e9, 1e9, 2, "s" }, { 99.95e9, 1e9, 1, "s" },
+		{ INFINITY, 1e9, 0, "s" },
+	};
+	struct figure figure;
+	size_t i = 0;
+
+	while ((double)ns >= scales[i].below)
+		i++;
+	snprintf(figure.text, sizeof(figure.text), "%.*f %s", scales[i].decimals,
+		 (double)ns / scales[i].unit, scales[i].name);
+	return figure;
+}
+
+struct figure text_percent(double fraction)
+{
+	struct figure figure = { "<1%" };
+
+	if (fraction <= 0 || fraction >= 0.005)
+		snprintf(figure.text, sizeof(figure.text), "%.0f%%", MAX(fraction, 0) * 100);
+	return figure;
+}
+
+struct figure text_count(double count)
+{
+	g_autoptr(GString) digits = g_string_new(NULL);
+	struct figure figure;
+
+	g_string_printf(digits, "%.0f", count);
+	for (gssize at = (gssize)digits->len - 3; at > 0; at -= 3)
+		g_string_insert_c(digits, at, ',');
+	g_strlcpy(figure.text, digits->str, sizeof(figure.text));
+	return figure;
+}
+
+const char *text_plural(double count)
+{
+	return lround(count) == 1 ? "" : "s";
+}

@@ -1,0 +1,28 @@
+/* What to trace, and how closely. */
+#pragma once
+
+#include "common/base.h"
+
+enum target_kind {
+	TARGET_NONE,
+	TARGET_PROCESSES,
+	TARGET_THREADS,
+	TARGET_NAME,
+	TARGET_COMMAND,
+};
+
+struct target {
+	enum target_kind kind;
+	GArray *ids; /* of pid_t, without repeats; target_resolve() fills it in for a name */
+	const char *name;
+	char **command;
+};
+
+struct capture_options {
+	struct target target;
+	u64 duration_ns; /* 0 to go on until the target exits */
+	u64 stall_ns;	 /* 0 to leave event loops alone */
+	u32 stack_rate;
+	u32 sample_hz;	    /* 0 for no on-CPU samples */
+	int command_output; /* if not 0, a command's stdout and stderr; its stdin is then empty */
+};

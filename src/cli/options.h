@@ -1,0 +1,42 @@
+/* The command line: one table of options, of which each subcommand takes some groups. */
+#pragma once
+
+#include "capture/options.h"
+#include "output/formats.h"
+
+#define EXIT_USAGE 2
+
+enum option_group {
+	OPTIONS_TARGET = 1 << 0, /* with those that tune the capture */
+	OPTIONS_OUTPUT = 1 << 1,
+	OPTIONS_REPORT = 1 << 2,
+};
+
+struct options {
+	struct capture_options capture;
+	const char *output; /* NULL for stdout */
+	const struct format *format;
+	struct output_options style;
+	char **operands; /* the words before "--" that are no options; never NULL */
+};
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *usage; /* what follows the name */
+	const char *examples;
+	unsigned int groups;
+	int operand_count;
+	int (*run)(struct options *options); /* returns the exit status */
+};
+
+/* Reads the words after the subcommand's name. Exits on --help, or with a message if it must. */
+void options_parse(const struct command *command, char **words, struct options *options);
+
+/* Prints a message and exits with EXIT_USAGE. */
+G_GNUC_NORETURN G_GNUC_PRINTF(1, 2) void usage_error(const char *format, ...);
+
+/* Exits with a message unless there is a target. */
+void options_need_target(const struct options *options);
+
+extern const struct command report_command;

@@ -1,0 +1,26 @@
+/* The forms that an analysis can be written in. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/analysis.h"
+
+struct output_options {
+	bool colour;
+	bool show_idle;
+};
+
+/* A failed write is left in the stream's error flag, for the caller to find. */
+typedef void format_writer(FILE *out, const struct analysis *analysis,
+			   const struct output_options *options);
+
+struct format {
+	const char *name;
+	const char *extensions; /* that choose it, as in ".html .htm" */
+	format_writer *write;
+};
+
+format_writer text_write, json_write;
+
+/* The first is the default; the last has no name. */
+extern const struct format formats[];

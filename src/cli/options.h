@@ -10,10 +10,13 @@ enum option_group {
 	OPTIONS_TARGET = 1 << 0, /* with those that tune the capture */
 	OPTIONS_OUTPUT = 1 << 1,
 	OPTIONS_REPORT = 1 << 2,
+	OPTIONS_INPUT = 1 << 3, /* -i, --from and --to, in place of a target: see input.h */
 };
 
 struct options {
 	struct capture_options capture;
+	const char *input;  /* a recording, or NULL */
+	u64 from_ns, to_ns; /* its stretch; `to_ns` is 0 for its end */
 	const char *output; /* NULL for stdout */
 	const struct format *format;
 	struct output_options style;

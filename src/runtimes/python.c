@@ -179,23 +179,18 @@ static bool waits_for_gil(const struct program *program, const struct thread_cap
 
 static void weave_walk(struct program *program, const struct weaving *weaving, GPtrArray *frames)
 {
-	static const struct walk_result none = { .status = WALK_DONE };
-	const struct walk_result *made = weaving->capture->walk ?: &none;
-	u32 count = MIN(made->count, WALK_MAX_FRAMES);
-	struct walk_result walk;
+	g_autofree struct walk_result *walk = walk_copy(weaving->capture->walk);
 	u64 size = 0;
 
-	memcpy(&walk, made, offsetof(struct walk_result, frames) + count * sizeof(*walk.frames));
-	walk.count = count;
-	for (u32 i = 0; i < count; i++)
-		if (!program_decode(program, &walk.frames[i], decode))
-			read_again(program, &walk.frames[i]);
+	for (u32 i = 0; i < walk->count; i++)
+		if (!program_decode(program, &walk->frames[i], decode))
+			read_again(program, &walk->frames[i]);
 	if (config_of(program)->layout.minor < 10)
-		anchor_by_order(program, weaving, &walk);
+		anchor_by_order(program, weaving, walk);
 	/* A thread without a state is not Python's, unless it is running Python. */
-	if (!walk.notes[PYTHON_NOTE_INTERPRETER] && count_evaluators(weaving, &size))
-		walk.status = WALK_UNREADABLE;
-	weave_by_anchor(program, &python, weaving, &walk, frames);
+	if (!walk->notes[PYTHON_NOTE_INTERPRETER] && count_evaluators(weaving, &size))
+		walk->status = WALK_UNREADABLE;
+	weave_by_anchor(program, &python, weaving, walk, frames);
 }
 
 static struct runtime_hint weave(struct program *program, const struct weaving *weaving,

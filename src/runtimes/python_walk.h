@@ -68,25 +68,10 @@ WALK_INLINE const struct python_config *python_config(const struct walk *walk)
 	return (const void *)walk->config.data;
 }
 
-/* The word at `address`, or 0. */
-WALK_INLINE __u64 python_word(struct walk *walk, __u64 address)
-{
-	__u64 word;
-
-	walk_read(walk, &word, sizeof(word), address);
-	return word;
-}
-
 /* A field of the object last read into scratch. The caller casts it down to its size. */
 WALK_INLINE __u64 python_field(const struct walk *walk, __u8 offset)
 {
 	return walk->scratch[offset / 8] >> offset % 8 * 8;
-}
-
-WALK_INLINE __u64 python_mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
 }
 
 /* Finds the contents of a str or bytes object. */
@@ -111,7 +96,7 @@ WALK_FUNCTION int python_locate(struct walk *walk, __u64 object, int is_text)
 	cursor->size = python_field(walk, layout->text_length) * cursor->width;
 	cursor->data = object + layout->text_wide_data;
 	if (!(state >> layout->text_compact_bit & 1))
-		cursor->data = python_word(walk, cursor->data);
+		cursor->data = walk_word(walk, cursor->data);
 	else if (state >> layout->text_ascii_bit & 1)
 		cursor->data = object + layout->text_ascii_data;
 	return WALK_DONE;
@@ -130,7 +115,7 @@ WALK_FUNCTION __u64 python_digest(struct walk *walk, __u64 object, int is_text)
 	if (walk_read(walk, walk->scratch, size & 0x7f, cursor->data + cursor->size - size))
 		return 0;
 	for (int i = 0; i < PYTHON_DIGEST_WORDS; i++)
-		hash = python_mix(hash, walk->scratch[i]);
+		hash = walk_mix(hash, walk->scratch[i]);
 	return hash | 1;
 }
 
@@ -146,7 +131,7 @@ WALK_INLINE __u32 python_digest_code(struct walk *walk)
 	cursor->digested_file = cursor->file;
 	if (!name || !lines || !cursor->file_digest)
 		return 0;
-	return python_mix(python_mix(name, lines << 1), cursor->file_digest) | 1;
+	return walk_mix(walk_mix(name, lines << 1), cursor->file_digest) | 1;
 }
 
 /*
@@ -171,8 +156,8 @@ WALK_INLINE int python_identify(struct walk *walk, __u64 code)
 	cursor->first_traceable = (__u32)python_field(walk, layout->code_first_traceable);
 	cursor->current.flags = python_field(walk, layout->code_first_line);
 	version = layout->code_version ? (__u32)python_field(walk, layout->code_version) : 0;
-	hash = python_mix(python_mix(cursor->current.flags, cursor->name), cursor->file);
-	cursor->current.tag = python_mix(hash, cursor->lines) << 32;
+	hash = walk_mix(walk_mix(cursor->current.flags, cursor->name), cursor->file);
+	cursor->current.tag = walk_mix(hash, cursor->lines) << 32;
 	cursor->current.tag |= version ?: python_digest_code(walk);
 	return WALK_DONE;
 }
@@ -227,23 +212,23 @@ WALK_INLINE int python_find_thread(struct walk *walk)
 
 	if (cursor->is_glibc) {
 		if (key % GLIBC_KEYS_A_BLOCK == 0)
-			cursor->keys = python_word(walk, self + GLIBC_KEY_BLOCKS +
-								 key / GLIBC_KEYS_A_BLOCK * 8);
+			cursor->keys = walk_word(walk, self + GLIBC_KEY_BLOCKS +
+							       key / GLIBC_KEYS_A_BLOCK * 8);
 		slot = key % GLIBC_KEYS_A_BLOCK * 16 + 8;
 	}
 	if (key >= PYTHON_MAX_KEYS)
 		return WALK_DONE;
-	thread = cursor->keys ? python_word(walk, cursor->keys + slot) : 0;
-	if (!thread || python_word(walk, thread + layout->thread_id) != self)
+	thread = cursor->keys ? walk_word(walk, cursor->keys + slot) : 0;
+	if (!thread || walk_word(walk, thread + layout->thread_id) != self)
 		return WALK_MORE;
 	cursor->thread = thread;
 	walk->result.notes[PYTHON_NOTE_INTERPRETER] =
-		python_word(walk, thread + layout->thread_interpreter);
+		walk_word(walk, thread + layout->thread_interpreter);
 	if (layout->thread_cframe)
-		cursor->outer_cframe = python_word(walk, thread + layout->thread_cframe);
-	cursor->frame = python_word(walk, layout->thread_frame
-						  ? thread + layout->thread_frame
-						  : cursor->outer_cframe + layout->cframe_frame);
+		cursor->outer_cframe = walk_word(walk, thread + layout->thread_cframe);
+	cursor->frame =
+		walk_word(walk, layout->thread_frame ? thread + layout->thread_frame
+						     : cursor->outer_cframe + layout->cframe_frame);
 	cursor->outer_frame = cursor->frame;
 	return WALK_MORE;
 }
@@ -256,10 +241,10 @@ WALK_INLINE __u64 python_cframe(struct walk *walk, __u64 frame)
 
 	if (layout->minor == 10 || (layout->minor == 11 && frame == cursor->outer_frame)) {
 		cursor->cframe = cursor->outer_cframe;
-		cursor->outer_cframe = python_word(walk, cursor->cframe + layout->cframe_previous);
+		cursor->outer_cframe = walk_word(walk, cursor->cframe + layout->cframe_previous);
 		if (layout->minor == 11)
 			cursor->outer_frame =
-				python_word(walk, cursor->outer_cframe + layout->cframe_frame);
+				walk_word(walk, cursor->outer_cframe + layout->cframe_frame);
 	}
 	return cursor->cframe;
 }
@@ -316,10 +301,9 @@ WALK_FUNCTION int python_begin(struct walk *walk)
 	struct python_cursor *cursor = python_cursor(walk);
 	__u64 self = walk->registers.thread_pointer;
 
-	cursor->is_glibc =
-		python_word(walk, self + GLIBC_KEY_BLOCKS) == self + GLIBC_FIRST_KEY_BLOCK;
+	cursor->is_glibc = walk_word(walk, self + GLIBC_KEY_BLOCKS) == self + GLIBC_FIRST_KEY_BLOCK;
 	if (!cursor->is_glibc)
-		cursor->keys = python_word(walk, self + MUSL_KEY_VALUES);
+		cursor->keys = walk_word(walk, self + MUSL_KEY_VALUES);
 	return WALK_MORE;
 }
 

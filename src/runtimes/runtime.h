@@ -116,3 +116,9 @@ void weave_by_anchor(struct program *program, const struct language *language,
 
 /* ROLE_LIBRARY if `path` matches one of the NULL-terminated globs, in which * matches a slash. */
 enum frame_role role_by_path(const char *path, const char *const *library_globs);
+
+/* Gives ROLE_LIBRARY to the native frames from `first` on whose module matches such a glob. */
+void weave_mark_libraries(GPtrArray *frames, u32 first, const char *const *library_globs);
+
+/* A copy of a walk to change and then g_free(), with room for only its frames. NULL has none. */
+struct walk_result *walk_copy(const struct walk_result *walk);

@@ -7,7 +7,8 @@
  *	WALK_FUNCTION int NAME_step(struct walk *walk);		a bounded piece of work
  * Each returns an enum walk_status, and `step` is called while that is WALK_MORE. A step holds no
  * long loop: the verifier checks it once, and its cost is paid at every start. BPF allows eight
- * nested calls, of which the hook has used five on reaching `step`; WALK_INLINE costs none.
+ * nested calls, of which the hook has used five on reaching `step`; WALK_INLINE costs none. They
+ * share 512 bytes of stack, of which a walker may use 160, so structures go in `scratch`.
  */
 #pragma once
 
@@ -62,7 +63,7 @@ struct walk {
 	struct walk_config config;
 	struct registers registers;
 	__u32 pid, tid;	   /* as offcpu sees them */
-	__u64 cursor[24];  /* the walker's own state, zero at first */
+	__u64 cursor[32];  /* the walker's own state, zero at first */
 	__u64 scratch[32]; /* for reads: an index made from a __u8 offset needs no check */
 	__u64 envelope[4]; /* not the walker's: the header that the result is sent under */
 	struct walk_result result;
@@ -101,4 +102,62 @@ WALK_INLINE int walk_push(struct walk *walk, const struct walk_frame *frame)
 	walk->result.frames[count] = *frame;
 	walk->result.count = count + 1;
 	return WALK_MORE;
+}
+
+/* The word at `address`, or 0. */
+WALK_INLINE __u64 walk_word(struct walk *walk, __u64 address)
+{
+	__u64 word;
+
+	walk_read(walk, &word, sizeof(word), address);
+	return word;
+}
+
+/* The 32 bits at `address`, or 0. */
+WALK_INLINE __u32 walk_u32(struct walk *walk, __u64 address)
+{
+	__u32 value;
+
+	walk_read(walk, &value, sizeof(value), address);
+	return value;
+}
+
+/* The second half of `scratch`, for a structure that is read while the first half is in use. */
+WALK_INLINE void *walk_spare(struct walk *walk)
+{
+	return &walk->scratch[16];
+}
+
+/* Adds a value to a hash, for making tags. */
+WALK_INLINE __u64 walk_mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+/* A frame whose blobs are sent over several steps. It is kept in the cursor. */
+struct walk_sending {
+	struct walk_frame frame;
+	__u64 failed;
+};
+
+/* Clears `sending`, and returns its frame to be filled in. */
+WALK_INLINE struct walk_frame *walk_start_sending(struct walk_sending *sending)
+{
+	*sending = (struct walk_sending){ 0 };
+	return &sending->frame;
+}
+
+/* Like walk_send(), but notes a failure for walk_finish_sending(). */
+WALK_INLINE void walk_send_part(struct walk *walk, struct walk_sending *sending, __u32 part,
+				__u64 address, __u32 size)
+{
+	sending->failed |= walk_send(walk, &sending->frame, part, address, size);
+}
+
+/* Calls walk_remember() unless a part failed. */
+WALK_INLINE void walk_finish_sending(struct walk *walk, const struct walk_sending *sending)
+{
+	if (!sending->failed)
+		walk_remember(walk, sending->frame.code, sending->frame.tag);
 }

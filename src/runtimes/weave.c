@@ -122,3 +122,25 @@ enum frame_role role_by_path(const char *path, const char *const *library_globs)
 			return ROLE_LIBRARY;
 	return ROLE_APPLICATION;
 }
+
+void weave_mark_libraries(GPtrArray *frames, u32 first, const char *const *library_globs)
+{
+	for (u32 i = first; i < frames->len; i++) {
+		struct frame frame = *(const struct frame *)frames->pdata[i];
+
+		if (frame.kind != FRAME_NATIVE || frame.role != ROLE_APPLICATION)
+			continue;
+		frame.role = role_by_path(frame.module, library_globs);
+		if (frame.role != ROLE_APPLICATION)
+			frames->pdata[i] = (gpointer)frame_intern(&frame);
+	}
+}
+
+struct walk_result *walk_copy(const struct walk_result *walk)
+{
+	static const struct walk_result none = { .status = WALK_DONE };
+
+	walk = walk ?: &none;
+	return g_memdup2(walk, offsetof(struct walk_result, frames) +
+				       walk->count * sizeof(walk->frames[0]));
+}

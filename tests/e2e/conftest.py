@@ -1,7 +1,7 @@
 """Ends what each test started, however the test itself ends."""
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "languages")
 
 import harness  # noqa: E402
 

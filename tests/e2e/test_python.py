@@ -6,10 +6,10 @@ import pytest
 
 from harness import (MS, PYTHON, ROOT, WORKLOADS, attach, frames, functions, launch, scratch,
                      start)
+from languages import language_stack, site_of, slow_after_first, wait_with_stack
 from toolchains import build, conda_prefix
 
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
-MAX_FRAMES = 512
 UNREADABLE = "[unreadable Python frame]"
 
 
@@ -33,13 +33,13 @@ BUILDS = {
 }
 
 
-@pytest.fixture(params=BUILDS)
+@pytest.fixture(params=slow_after_first(BUILDS))
 def python(request):
     return BUILDS[request.param]()
 
 
 def python_stack(wait):
-    return [[frame["function"], frame["file"], frame["line"]] for frame in frames(wait, "python")]
+    return language_stack(wait, "python")
 
 
 def check_order(wait, name):
@@ -54,14 +54,9 @@ def check_order(wait, name):
 
 
 def check_stacks(report, stacks):
-    seen = {tuple(python_stack(wait)[0]): wait for wait in report.waits if python_stack(wait)}
     for stack in stacks:
-        assert tuple(stack[0]) in seen, report
-        wait = seen[tuple(stack[0])]
-        assert python_stack(wait) == stack[:MAX_FRAMES]
-        assert ("[Python stack cut]" in functions(wait)) == (len(stack) > MAX_FRAMES)
-        assert UNREADABLE not in functions(wait)
-        assert [wait["site"]["file"], wait["site"]["line"]] == stack[0][1:]
+        wait = wait_with_stack(report, "Python", stack)
+        assert site_of(wait) == stack[0][1:]
         if stack[0][0] in ("nested", "shallow"):
             check_order(wait, stack[0][0])
 
@@ -133,6 +128,7 @@ def test_unreadable_name_keeps_the_time_and_the_callers():
     assert report.stderr.count("Python frames could not be read") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec, reason", [("3.7", "an unknown version"),
                                           ("3.14 python-freethreading", "a free-threaded build")])
 def test_unsupported_build_keeps_the_native_stack(spec, reason):
@@ -143,6 +139,7 @@ def test_unsupported_build_keeps_the_native_stack(spec, reason):
     assert report.stderr.count(reason) == 1
 
 
+@pytest.mark.slow
 def test_layouts_are_those_of_the_headers():
     includes = [conda_python(version).parents[1] / "include" / f"python{version}"
                 for version in VERSIONS]

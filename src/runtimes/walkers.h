@@ -2,5 +2,6 @@
 #pragma once
 
 #include "runtimes/go_walk.h"
+#include "runtimes/perl_walk.h"
 #include "runtimes/python_walk.h"
 #include "runtimes/walk.h"

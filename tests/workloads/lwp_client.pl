@@ -8,4 +8,4 @@ $| = 1;
 alarm 120;
 $agent->get($ARGV[0])->is_success or die "cannot fetch $ARGV[0]";
 print "ready\n";
-$agent->get($ARGV[0]) while 1;
+$agent->get($ARGV[0]) while 1; # mark: get

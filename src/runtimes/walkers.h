@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtimes/go_walk.h"
+#include "runtimes/lua_walk.h"
 #include "runtimes/perl_walk.h"
 #include "runtimes/python_walk.h"
 #include "runtimes/walk.h"

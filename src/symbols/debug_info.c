@@ -3,12 +3,16 @@
 #include "symbols/excerpts.h"
 #include "symbols/ranges.h"
 
+#include <dwarf.h>
+
+#define RELEASE_INTERVAL (4 << 20)
+
 struct debug_info {
-	struct excerpts *excerpts; /* if .debug_info is compressed */
-	Dwarf *dwarf;		   /* if it is not */
-	struct image *shared_image;
+	struct image *image, *shared_image;
+	struct excerpts *excerpts;
 	Dwarf *shared;
-	GArray *units; /* ranges whose value is a unit's offset; built at first need */
+	GArray *units; /* ranges whose value is a unit's offset */
+	bool has_all_units;
 };
 
 /* libdw would inflate most of these for nothing, and open whatever path the last one names. */
@@ -59,89 +63,135 @@ static void prepare_sections(struct image *image)
 	}
 }
 
-static Dwarf *begin_dwarf(struct image *image)
+static struct dwarf_bytes bytes_of(struct image *image, const char *section)
 {
-	return image_elf(image) ? dwarf_begin_elf(image_elf(image), DWARF_C_READ, NULL) : NULL;
+	const Elf_Data *data = image_section_data(image, section);
+
+	return data ? (struct dwarf_bytes){ data->d_buf, (const u8 *)data->d_buf + data->d_size }
+		    : (struct dwarf_bytes){ 0 };
+}
+
+/* libdw's own reader of .debug_aranges looks at every unit. */
+static GArray *read_aranges(struct dwarf_bytes section)
+{
+	GArray *units = ranges_new();
+
+	while (section.at < section.end) {
+		struct dwarf_bytes set = take_bytes(&section, take_fixed(&section, sizeof(u32)));
+		u64 version = take_fixed(&set, sizeof(u16)), unit = take_fixed(&set, sizeof(u32));
+
+		/* What follows is padded to twice the size of an address. */
+		if (version != 2 || take_fixed(&set, 6) != sizeof(u64))
+			break;
+		while (set.at < set.end) {
+			u64 start = take_fixed(&set, sizeof(u64));
+			u64 size = take_fixed(&set, sizeof(u64));
+
+			if (start)
+				ranges_add(units, start, start + size, unit);
+		}
+	}
+	ranges_sort(units);
+	return units;
+}
+
+/* clang leaves its units out of .debug_aranges. Searching them all would inflate them all. */
+static bool was_built_without_clang(struct image *image)
+{
+	const Elf_Data *compilers = image_section_data(image, ".comment");
+
+	return compilers && !memmem(compilers->d_buf, compilers->d_size, "clang", strlen("clang"));
 }
 
 struct debug_info *debug_info_open(struct image *image, const struct location *location)
 {
-	struct debug_info *info = g_new0(struct debug_info, 1);
+	struct debug_info info = { .image = image, .excerpts = excerpts_new(image) };
 
-	info->shared_image = debug_file_find_shared(image, location);
-	prepare_sections(info->shared_image);
-	info->shared = begin_dwarf(info->shared_image);
-	info->excerpts = excerpts_new(image, image_section(image, ".debug_info"));
+	if (!info.excerpts)
+		return NULL;
+	info.shared_image = debug_file_find_shared(image, location);
+	prepare_sections(info.shared_image);
+	if (info.shared_image)
+		info.shared = dwarf_begin_elf(image_elf(info.shared_image), DWARF_C_READ, NULL);
 	prepare_sections(image);
-	if (!info->excerpts)
-		info->dwarf = begin_dwarf(image);
-	if (info->excerpts || info->dwarf)
-		return info;
-	debug_info_free(info);
-	return NULL;
+	info.units = read_aranges(bytes_of(image, ".debug_aranges"));
+	info.has_all_units = info.units->len && was_built_without_clang(image);
+	return g_memdup2(&info, sizeof(info));
 }
 
 void debug_info_free(struct debug_info *info)
 {
 	if (!info)
 		return;
-	dwarf_end(info->dwarf);
 	excerpts_free(info->excerpts);
 	dwarf_end(info->shared);
 	image_free(info->shared_image);
-	g_clear_pointer(&info->units, g_array_unref);
+	g_array_unref(info->units);
 	g_free(info);
 }
 
 Dwarf *debug_info_dwarf(const struct debug_info *info)
 {
-	return info->excerpts ? excerpts_whole(info->excerpts) : info->dwarf;
+	return excerpts_whole(info->excerpts);
 }
 
-void die_add_ranges(Dwarf_Die *die, GArray *ranges)
+struct line_table *debug_info_line_table(const struct debug_info *info, Dwarf_Die *unit)
+{
+	struct line_sections sections = { bytes_of(info->image, ".debug_line"),
+					  bytes_of(info->image, ".debug_line_str"),
+					  bytes_of(info->image, ".debug_str") };
+	Dwarf_Word offset = UINT64_MAX;
+	Dwarf_Attribute attribute;
+	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
+	dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset);
+	return line_table_new(&sections, offset, g_intern_string(directory));
+}
+
+void die_add_ranges(Dwarf_Die *die, GArray *ranges, u64 value)
 {
 	Dwarf_Addr base, start, end;
 
-	/* Code that the linker discarded is left at address 0. */
+	/* Linkers leave the ranges of discarded code starting at zero. */
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start)
-			ranges_add(ranges, start, end, dwarf_dieoffset(die));
+			ranges_add(ranges, start, end, value);
 }
 
-static GArray *index_units(Dwarf *dwarf)
+static void index_all_units(struct debug_info *info)
 {
-	GArray *units = ranges_new();
-	Dwarf_Die die;
+	Dwarf *dwarf = debug_info_dwarf(info);
+	u64 released = 0;
+	Dwarf_Die unit;
 
-	for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
-		if (die.addr)
-			die_add_ranges(&die, units);
-	ranges_sort(units);
-	return units;
+	g_array_set_size(info->units, 0);
+	for (Dwarf_CU *cu = NULL; !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL);) {
+		u64 offset;
+
+		if (!unit.addr)
+			continue;
+		offset = dwarf_dieoffset(&unit) - dwarf_cuoffset(&unit);
+		die_add_ranges(&unit, info->units, offset);
+		if (offset - released > RELEASE_INTERVAL) {
+			image_release(info->image);
+			released = offset;
+		}
+	}
+	ranges_sort(info->units);
+	info->has_all_units = true;
 }
 
-static bool find_unit(struct debug_info *info, u64 address, Dwarf_Die *unit)
+bool debug_info_unit_at(struct debug_info *info, u64 address, Dwarf_Die *unit, u64 *offset)
 {
 	const struct range *range;
-	Dwarf *dwarf;
 
-	if (info->excerpts && excerpts_unit_at(info->excerpts, address, unit))
-		return true;
-	dwarf = debug_info_dwarf(info);
-	/* This needs .debug_aranges, which clang leaves out. */
-	if (dwarf_addrdie(dwarf, address, unit) && dwarf_haspc(unit, address) > 0)
-		return true;
-	if (!info->units)
-		info->units = index_units(dwarf);
+	if (!info->has_all_units && !ranges_find(info->units, address))
+		index_all_units(info);
 	range = ranges_find(info->units, address);
-	return range && dwarf_offdie(dwarf, range->value, unit);
-}
-
-bool debug_info_unit_at(struct debug_info *info, u64 address, Dwarf_Die *unit)
-{
-	if (!find_unit(info, address, unit))
+	if (!range || !excerpts_unit(info->excerpts, range->value, unit))
 		return false;
 	if (info->shared)
 		dwarf_setalt(dwarf_cu_getdwarf(unit->cu), info->shared);
+	*offset = range->value;
 	return true;
 }

@@ -47,7 +47,8 @@ void elf_symbols_add(struct elf_symbols *symbols, Elf *elf)
 		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
 			continue;
 		data = elf_getdata(section, NULL);
-		if (!data || !data->d_buf || data->d_type != ELF_T_SYM)
+		if (!data || !data->d_buf || data->d_type != ELF_T_SYM ||
+		    (uintptr_t)data->d_buf % _Alignof(Elf64_Sym))
 			continue;
 		table.entries = data->d_buf;
 		table.count = data->d_size / sizeof(Elf64_Sym);

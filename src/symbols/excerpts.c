@@ -1,7 +1,6 @@
 #include "symbols/excerpts.h"
 
 #include "symbols/packed.h"
-#include "symbols/ranges.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -9,115 +8,97 @@
 #define WHOLE UINT64_MAX
 
 struct excerpt {
-	u8 *bytes;
+	const u8 *bytes; /* NULL if they cannot be had */
+	u8 *inflated;
 	size_t size;
-	Dwarf *dwarf;
-	Dwarf_Die unit; /* zeros unless the unit stands alone */
+	bool needs_whole;
 };
 
 struct excerpts {
 	struct image *image;
-	struct packed *packed;
+	const u8 *plain;
+	struct packed *packed; /* or this */
 	u64 size, room;
-	Elf_Data *shown;     /* what libdw takes for the section */
-	GArray *units;	     /* ranges whose value is a unit's offset; built at first need */
+	Elf_Data *shown;     /* what every Dwarf of the file takes for the section */
 	GHashTable *by_unit; /* its offset, or WHOLE -> struct excerpt */
+	Dwarf *whole, *latest;
+	u64 latest_unit;
 };
-
-/* One unit's part of .debug_aranges. Pairs of an address and a size follow. */
-struct aranges_header {
-	u32 length; /* of all that follows this field */
-	u16 version;
-	u32 unit;
-	u8 address_size, padding[5];
-} __attribute__((packed));
 
 static void excerpt_free(gpointer data)
 {
-	struct excerpt *excerpt = data;
-
-	dwarf_end(excerpt->dwarf);
-	g_free(excerpt->bytes);
-	g_free(excerpt);
+	g_free(((struct excerpt *)data)->inflated);
+	g_free(data);
 }
 
-struct excerpts *excerpts_new(struct image *image, Elf_Scn *section)
+struct excerpts *excerpts_new(struct image *image)
 {
-	struct excerpts *excerpts;
+	Elf_Scn *section = image_section(image, ".debug_info");
+	struct excerpts excerpts = { .image = image, .room = MAX_INFLATED_BYTES };
 	GElf_Chdr packing;
 	GElf_Shdr header;
 	const u8 *bytes;
-	Elf_Data *data;
 
-	if (!gelf_getshdr(section, &header) || !gelf_getchdr(section, &packing) ||
-	    packing.ch_type != ELFCOMPRESS_ZLIB || header.sh_size < sizeof(packing))
+	if (!gelf_getshdr(section, &header) || header.sh_size < sizeof(packing))
 		return NULL;
 	bytes = image_bytes(image, header.sh_offset, header.sh_size);
-	data = elf_getdata(section, NULL);
-	header.sh_flags &= ~SHF_COMPRESSED;
-	if (!bytes || !data || !gelf_update_shdr(section, &header))
+	excerpts.shown = elf_getdata(section, NULL);
+	if (!bytes || !excerpts.shown)
 		return NULL;
-	excerpts = g_new(struct excerpts, 1);
-	*excerpts = (struct excerpts){
-		.image = image,
-		.packed = packed_new(bytes + sizeof(packing), header.sh_size - sizeof(packing)),
-		.size = packing.ch_size,
-		.room = MAX_INFLATED_BYTES,
-		.shown = data,
-		.by_unit = g_hash_table_new_full(NULL, NULL, NULL, excerpt_free),
-	};
-	return excerpts;
+	if (header.sh_flags & SHF_COMPRESSED) {
+		header.sh_flags &= ~SHF_COMPRESSED;
+		if (!gelf_getchdr(section, &packing) || packing.ch_type != ELFCOMPRESS_ZLIB ||
+		    !gelf_update_shdr(section, &header))
+			return NULL;
+		excerpts.packed =
+			packed_new(bytes + sizeof(packing), header.sh_size - sizeof(packing));
+		excerpts.size = packing.ch_size;
+	} else {
+		excerpts.plain = bytes;
+		excerpts.size = header.sh_size;
+	}
+	excerpts.by_unit = g_hash_table_new_full(NULL, NULL, NULL, excerpt_free);
+	return g_memdup2(&excerpts, sizeof(excerpts));
 }
 
 void excerpts_free(struct excerpts *excerpts)
 {
 	if (!excerpts)
 		return;
+	dwarf_end(excerpts->latest);
+	dwarf_end(excerpts->whole);
 	g_hash_table_unref(excerpts->by_unit);
-	g_clear_pointer(&excerpts->units, g_array_unref);
 	packed_free(excerpts->packed);
 	g_free(excerpts);
 }
 
-/* libdw's own reader of this table looks at every unit. */
-static GArray *read_aranges(const Elf_Data *data)
-{
-	GArray *units = ranges_new();
-	struct aranges_header header;
-	u64 pair[2];
-
-	for (size_t at = 0, end; data && at + sizeof(header) <= data->d_size; at = end) {
-		memcpy(&header, (const u8 *)data->d_buf + at, sizeof(header));
-		end = at + sizeof(header.length) + header.length;
-		if (end > data->d_size || header.address_size != sizeof(u64))
-			break;
-		for (at += sizeof(header); at + sizeof(pair) <= end; at += sizeof(pair)) {
-			memcpy(pair, (const u8 *)data->d_buf + at, sizeof(pair));
-			if (pair[0])
-				ranges_add(units, pair[0], pair[0] + pair[1], header.unit);
-		}
-	}
-	ranges_sort(units);
-	return units;
-}
-
-/* Inflates a unit, which starts with its length, or the whole section. */
-static bool read_excerpt(struct excerpts *excerpts, u64 unit, struct excerpt *excerpt)
+/* Reads a unit, which starts with its length, or the whole section. */
+static const u8 *read_excerpt(struct excerpts *excerpts, u64 unit, struct excerpt *excerpt)
 {
 	u64 start = unit == WHOLE ? 0 : unit;
 	u32 length;
 
-	if (start > MAX_INFLATED_BYTES ||
-	    !packed_read(excerpts->packed, start, (u8 *)&length, sizeof(length)))
-		return false;
+	if (start + sizeof(length) > excerpts->size)
+		return NULL;
+	if (excerpts->plain)
+		memcpy(&length, excerpts->plain + start, sizeof(length));
+	else if (start > MAX_INFLATED_BYTES ||
+		 !packed_read(excerpts->packed, start, (u8 *)&length, sizeof(length)))
+		return NULL;
 	excerpt->size = unit == WHOLE ? excerpts->size : sizeof(length) + length;
-	if (excerpt->size < sizeof(length) || excerpt->size > excerpts->room)
-		return false;
+	if (excerpt->size > excerpts->size - start)
+		return NULL;
+	if (excerpts->plain)
+		return excerpts->plain + start;
+	if (excerpt->size > excerpts->room)
+		return NULL;
 	excerpts->room -= excerpt->size;
-	excerpt->bytes = g_malloc(excerpt->size);
-	memcpy(excerpt->bytes, &length, sizeof(length));
-	return packed_read(excerpts->packed, start + sizeof(length),
-			   excerpt->bytes + sizeof(length), excerpt->size - sizeof(length));
+	excerpt->inflated = g_malloc(excerpt->size);
+	memcpy(excerpt->inflated, &length, sizeof(length));
+	if (!packed_read(excerpts->packed, start + sizeof(length),
+			 excerpt->inflated + sizeof(length), excerpt->size - sizeof(length)))
+		return NULL;
+	return excerpt->inflated;
 }
 
 static bool refers_to_other_units(Dwarf_Die *unit)
@@ -137,51 +118,55 @@ static bool refers_to_other_units(Dwarf_Die *unit)
 	return false;
 }
 
-static void show(struct excerpts *excerpts, const struct excerpt *excerpt)
-{
-	excerpts->shown->d_buf = excerpt->bytes;
-	excerpts->shown->d_size = excerpt->size;
-}
-
-/* Every Dwarf of one file reads the section through the same Elf_Data. */
-static const struct excerpt *switch_to(struct excerpts *excerpts, u64 unit)
+/* Makes the section look as if it held only this, and opens `*dwarf` on it unless that is done. */
+static struct excerpt *show(struct excerpts *excerpts, u64 unit, Dwarf **dwarf)
 {
 	struct excerpt *excerpt = g_hash_table_lookup(excerpts->by_unit, GSIZE_TO_POINTER(unit));
-	Dwarf_CU *first;
-	Dwarf_Die die;
 
-	if (excerpt) {
-		show(excerpts, excerpt);
-		return excerpt;
+	if (!excerpt) {
+		excerpt = g_new0(struct excerpt, 1);
+		excerpt->bytes = read_excerpt(excerpts, unit, excerpt);
+		g_hash_table_insert(excerpts->by_unit, GSIZE_TO_POINTER(unit), excerpt);
+		image_release(excerpts->image);
 	}
-	excerpt = g_new0(struct excerpt, 1);
-	g_hash_table_insert(excerpts->by_unit, GSIZE_TO_POINTER(unit), excerpt);
-	if (!read_excerpt(excerpts, unit, excerpt))
+	if (!excerpt->bytes)
 		return excerpt;
-	image_release(excerpts->image);
-	show(excerpts, excerpt);
-	excerpt->dwarf = dwarf_begin_elf(image_elf(excerpts->image), DWARF_C_READ, NULL);
-	if (!dwarf_get_units(excerpt->dwarf, NULL, &first, NULL, NULL, &die, NULL) && die.addr &&
-	    !refers_to_other_units(&die))
-		excerpt->unit = die;
+	excerpts->shown->d_buf = (void *)excerpt->bytes;
+	excerpts->shown->d_size = excerpt->size;
+	if (!*dwarf)
+		*dwarf = dwarf_begin_elf(image_elf(excerpts->image), DWARF_C_READ, NULL);
 	return excerpt;
-}
-
-bool excerpts_unit_at(struct excerpts *excerpts, u64 address, Dwarf_Die *unit)
-{
-	const struct range *range;
-
-	if (!excerpts->units)
-		excerpts->units =
-			read_aranges(image_section_data(excerpts->image, ".debug_aranges"));
-	range = ranges_find(excerpts->units, address);
-	if (!range)
-		return false;
-	*unit = switch_to(excerpts, range->value)->unit;
-	return unit->addr;
 }
 
 Dwarf *excerpts_whole(struct excerpts *excerpts)
 {
-	return switch_to(excerpts, WHOLE)->dwarf;
+	show(excerpts, WHOLE, &excerpts->whole);
+	return excerpts->whole;
+}
+
+static bool unit_in(Dwarf *dwarf, u64 offset, Dwarf_Die *unit)
+{
+	size_t header_size;
+	Dwarf_Off next;
+
+	return !dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) &&
+	       dwarf_offdie(dwarf, offset + header_size, unit);
+}
+
+bool excerpts_unit(struct excerpts *excerpts, u64 offset, Dwarf_Die *unit)
+{
+	struct excerpt *excerpt = g_hash_table_lookup(excerpts->by_unit, GSIZE_TO_POINTER(offset));
+
+	if (!excerpt || !excerpt->needs_whole) {
+		bool is_new = !excerpt;
+
+		if (offset != excerpts->latest_unit)
+			dwarf_end(g_steal_pointer(&excerpts->latest));
+		excerpts->latest_unit = offset;
+		excerpt = show(excerpts, offset, &excerpts->latest);
+		if (unit_in(excerpts->latest, 0, unit) && !(is_new && refers_to_other_units(unit)))
+			return true;
+		excerpt->needs_whole = true;
+	}
+	return unit_in(excerpts_whole(excerpts), offset, unit);
 }

@@ -1,6 +1,6 @@
 /*
- * A compressed .debug_info, shown to libdw one compilation unit at a time. A run needs a dozen of
- * glibc's four thousand units, and holding them all would take 9 MB.
+ * A file's .debug_info, shown to libdw one compilation unit at a time. Given the whole, libdw
+ * visits every unit and keeps all that it parses; a run needs a dozen of glibc's four thousand.
  */
 #pragma once
 
@@ -13,17 +13,14 @@
 
 struct excerpts;
 
-/* Takes over `section` of `image` if it is compressed with zlib; else returns NULL. */
-struct excerpts *excerpts_new(struct image *image, Elf_Scn *section);
+/* Takes over the .debug_info of `image`. NULL unless it has one, plain or compressed with zlib. */
+struct excerpts *excerpts_new(struct image *image);
 
 /* Accepts NULL. */
 void excerpts_free(struct excerpts *excerpts);
 
-/*
- * Finds the unit with the code at `address`, in a Dwarf of its own that may be used until the next
- * call. False if .debug_aranges does not list it, or if it refers to other units.
- */
-bool excerpts_unit_at(struct excerpts *excerpts, u64 address, Dwarf_Die *unit);
+/* Finds the unit that starts at `offset`. It may be used until the next call. */
+bool excerpts_unit(struct excerpts *excerpts, u64 offset, Dwarf_Die *unit);
 
-/* The whole section, for what an excerpt cannot do, or NULL. Usable until the next call. */
+/* The whole section, or NULL. Its units may be used until the next call. */
 Dwarf *excerpts_whole(struct excerpts *excerpts);

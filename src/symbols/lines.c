@@ -6,17 +6,33 @@
 
 #define MAX_NESTING 128
 
+/* What is kept of a compilation unit. */
+struct unit {
+	struct line_table *table;
+	GArray *functions; /* ranges whose value is a function's offset */
+	bool has_all_functions;
+};
+
 struct lines {
 	struct debug_info *info;
-	GHashTable *functions; /* a unit's offset -> ranges whose value is a function's offset */
+	GHashTable *units; /* by offset */
 };
+
+static void unit_free(gpointer data)
+{
+	struct unit *unit = data;
+
+	line_table_free(unit->table);
+	g_array_unref(unit->functions);
+	g_free(unit);
+}
 
 struct lines *lines_new(struct debug_info *info)
 {
 	struct lines *lines = g_new(struct lines, 1);
 
 	lines->info = info;
-	lines->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	lines->units = g_hash_table_new_full(NULL, NULL, NULL, unit_free);
 	return lines;
 }
 
@@ -24,12 +40,12 @@ void lines_free(struct lines *lines)
 {
 	if (!lines)
 		return;
-	g_hash_table_unref(lines->functions);
+	g_hash_table_unref(lines->units);
 	g_free(lines);
 }
 
-/* Definitions nest in namespaces, and those of lambdas in types inside other functions. */
-static GArray *index_functions(Dwarf_Die *unit)
+/* Most definitions are in namespaces. Those of lambdas are in types inside other functions. */
+static GArray *index_functions(Dwarf_Die *unit, bool everywhere)
 {
 	GArray *functions = ranges_new();
 	Dwarf_Die path[MAX_NESTING];
@@ -42,9 +58,9 @@ static GArray *index_functions(Dwarf_Die *unit)
 
 		reached = path[depth].addr;
 		if (tag == DW_TAG_subprogram)
-			die_add_ranges(&path[depth], functions);
-		if (tag != DW_TAG_inlined_subroutine && depth + 1 < MAX_NESTING &&
-		    !dwarf_child(&path[depth], &path[depth + 1])) {
+			die_add_ranges(&path[depth], functions, dwarf_dieoffset(&path[depth]));
+		if ((everywhere ? tag != DW_TAG_inlined_subroutine : tag == DW_TAG_namespace) &&
+		    depth + 1 < MAX_NESTING && !dwarf_child(&path[depth], &path[depth + 1])) {
 			depth++;
 			continue;
 		}
@@ -55,17 +71,30 @@ static GArray *index_functions(Dwarf_Die *unit)
 	return functions;
 }
 
-static bool find_function(struct lines *lines, Dwarf_Die *unit, u64 address, Dwarf_Die *function)
+static struct unit *unit_of(struct lines *lines, Dwarf_Die *die, u64 offset)
 {
-	GArray *functions = g_hash_table_lookup(lines->functions, unit->addr);
+	struct unit *unit = g_hash_table_lookup(lines->units, GSIZE_TO_POINTER(offset));
+
+	if (!unit) {
+		unit = g_new(struct unit, 1);
+		*unit = (struct unit){ debug_info_line_table(lines->info, die),
+				       index_functions(die, false), false };
+		g_hash_table_insert(lines->units, GSIZE_TO_POINTER(offset), unit);
+	}
+	return unit;
+}
+
+static bool find_function(struct unit *unit, Dwarf_Die *die, u64 address, Dwarf_Die *function)
+{
 	const struct range *range;
 
-	if (!functions) {
-		functions = index_functions(unit);
-		g_hash_table_insert(lines->functions, unit->addr, functions);
+	if (!unit->has_all_functions && !ranges_find(unit->functions, address)) {
+		g_array_unref(unit->functions);
+		unit->functions = index_functions(die, true);
+		unit->has_all_functions = true;
 	}
-	range = ranges_find(functions, address);
-	return range && dwarf_offdie(dwarf_cu_getdwarf(unit->cu), range->value, function);
+	range = ranges_find(unit->functions, address);
+	return range && dwarf_offdie(dwarf_cu_getdwarf(die->cu), range->value, function);
 }
 
 /* Fills `calls` with the function in calls[0] and what is inlined at `address`, outermost first. */
@@ -116,56 +145,41 @@ static const char *function_name(Dwarf_Die *die)
 	return g_intern_string(name);
 }
 
-/* Distributions record relative build directories, which lead nowhere and are left out. */
-static const char *source_path(Dwarf_Die *unit, const char *file)
+static struct frame place_of_code(const struct line_table *table, u64 address)
 {
-	const char *directory = string_attribute(unit, DW_AT_comp_dir);
-	g_autofree char *path = NULL;
+	u64 file;
+	u32 line;
 
-	if (!file)
-		return NULL;
-	if (!g_path_is_absolute(file) && !(directory && g_path_is_absolute(directory)))
-		return g_intern_string(file);
-	path = g_canonicalize_filename(file, g_path_is_absolute(file) ? "/" : directory);
-	return g_intern_string(path);
-}
-
-static struct frame place_of_code(Dwarf_Die *unit, u64 address)
-{
-	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
-	int number = 0;
-
-	if (!line || dwarf_lineno(line, &number))
+	if (!line_table_find(table, address, &file, &line))
 		return (struct frame){ 0 };
-	return (struct frame){ .file = source_path(unit, dwarf_linesrc(line, NULL, NULL)),
-			       .line = number };
+	return (struct frame){ .file = line_table_path(table, file), .line = line };
 }
 
-static struct frame place_of_call(Dwarf_Die *unit, Dwarf_Die *call)
+static struct frame place_of_call(const struct line_table *table, Dwarf_Die *call)
 {
 	u64 file = number_attribute(call, DW_AT_call_file, UINT64_MAX);
-	Dwarf_Files *files;
 
-	if (dwarf_getsrcfiles(unit, &files, NULL))
-		return (struct frame){ 0 };
-	return (struct frame){ .file = source_path(unit, dwarf_filesrc(files, file, NULL, NULL)),
+	return (struct frame){ .file = line_table_path(table, file),
 			       .line = number_attribute(call, DW_AT_call_line, 0) };
 }
 
 void lines_at(struct lines *lines, u64 address, GArray *frames)
 {
-	Dwarf_Die unit, calls[MAX_NESTING];
+	Dwarf_Die die, calls[MAX_NESTING];
 	struct frame frame;
+	struct unit *unit;
+	u64 offset;
 
-	if (!debug_info_unit_at(lines->info, address, &unit))
+	if (!debug_info_unit_at(lines->info, address, &die, &offset))
 		return;
-	frame = place_of_code(&unit, address);
-	if (find_function(lines, &unit, address, &calls[0])) {
+	unit = unit_of(lines, &die, offset);
+	frame = place_of_code(unit->table, address);
+	if (find_function(unit, &die, address, &calls[0])) {
 		for (int i = find_inlined_calls(calls, address) - 1; i > 0; i--) {
 			frame.function = function_name(&calls[i]);
 			frame.inlined = true;
 			g_array_append_val(frames, frame);
-			frame = place_of_call(&unit, &calls[i]);
+			frame = place_of_call(unit->table, &calls[i]);
 		}
 		frame.function = function_name(&calls[0]);
 	}

@@ -10,6 +10,7 @@
 #include "symbols/roles.h"
 
 #define ENTRY_CODE_BYTES 80
+#define LARGE_FILE_BYTES (16 << 20)
 
 /* All that is parsed from a module's image. */
 struct contents {
@@ -334,6 +335,13 @@ static const struct stack *find_frames(struct module *module, u64 address)
 	return stack_intern((const struct frame *const *)interned->pdata, interned->len);
 }
 
+/* From a small file ever more rarely, so that fetching the pages again never adds up to much. */
+static void release_pages(struct image *image, guint lookups)
+{
+	if (image && (image_size(image) > LARGE_FILE_BYTES || __builtin_popcount(lookups) == 1))
+		image_release(image);
+}
+
 const struct stack *module_frames(struct module *module, u64 address)
 {
 	GHashTable *cache = contents_of(module)->frames;
@@ -345,11 +353,8 @@ const struct stack *module_frames(struct module *module, u64 address)
 		frames = table ? go_table_frames(table, address, module_path(module)) : NULL;
 		frames = frames ?: find_frames(module, address);
 		g_hash_table_insert(cache, GSIZE_TO_POINTER(address), (gpointer)frames);
-		/* Ever more rarely, so that fetching the pages again never adds up to much. */
-		if (__builtin_popcount(g_hash_table_size(cache)) == 1) {
-			image_release(module->image);
-			image_release(module->contents->debug_file);
-		}
+		release_pages(module->image, g_hash_table_size(cache));
+		release_pages(module->contents->debug_file, g_hash_table_size(cache));
 	}
 	return frames;
 }

@@ -2,11 +2,14 @@
 
 #include <zlib.h>
 
-/* A bookmark takes 40 KB, and inflating the way from one to the next takes a millisecond. */
-#define BOOKMARK_INTERVAL (256 << 10)
+/* A bookmark takes 40 KB, and inflating this much takes a millisecond. */
+#define MIN_INTERVAL (256 << 10)
+/* Of the packed size, which makes some 100 bookmarks at most. */
+#define INTERVAL_DIVISOR 32
 
 struct packed {
 	z_stream *cursor;
+	u64 interval;
 	GPtrArray *bookmarks; /* copies of the cursor at each multiple of the interval so far */
 };
 
@@ -28,6 +31,7 @@ struct packed *packed_new(const u8 *bytes, size_t size)
 {
 	struct packed *packed = g_new(struct packed, 1);
 
+	packed->interval = MAX(MIN_INTERVAL, size / INTERVAL_DIVISOR);
 	packed->cursor = g_new0(z_stream, 1);
 	packed->cursor->next_in = (u8 *)bytes;
 	packed->cursor->avail_in = MIN(size, UINT_MAX);
@@ -53,7 +57,7 @@ static bool advance(struct packed *packed, u64 end, u8 *to)
 	u8 skipped[64 << 10];
 
 	while (cursor->total_out < end) {
-		u64 next_bookmark = (u64)packed->bookmarks->len * BOOKMARK_INTERVAL;
+		u64 next_bookmark = packed->bookmarks->len * packed->interval;
 		size_t size = MIN(MIN(end, next_bookmark) - cursor->total_out, sizeof(skipped));
 
 		cursor->next_out = to ? to : skipped;
@@ -70,7 +74,7 @@ static bool advance(struct packed *packed, u64 end, u8 *to)
 
 bool packed_read(struct packed *packed, u64 offset, u8 *to, size_t size)
 {
-	guint nearest = MIN(offset / BOOKMARK_INTERVAL, packed->bookmarks->len - 1);
+	guint nearest = MIN(offset / packed->interval, packed->bookmarks->len - 1);
 	z_stream *bookmark = packed->bookmarks->pdata[nearest];
 
 	if (packed->cursor->total_out > offset || packed->cursor->total_out < bookmark->total_out) {

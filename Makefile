@@ -18,22 +18,30 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. -Isrc \
 	-idirafter /usr/include/x86_64-linux-gnu
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
+# A build of its own, since libFuzzer instruments every object.
+ifeq ($(MAKECMDGOALS),fuzz)
+BUILD := $(BUILD)/fuzz
+SANITIZE += -fsanitize=fuzzer
+endif
+
 SOURCES := $(wildcard src/*/*.c tui/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 # Unit tests link all that needs no kernel.
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,\
 	$(filter-out src/capture/% src/cli/main.c,$(SOURCES)))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,\
 	$(SOURCES) $(wildcard bpf/*.c) $(shell find tests -name '*.c' -o -name '*.cc' -o -name '*.cpp'))
 SKELETON := $(BUILD)/offcpu.skel.h
 
-.PHONY: all unit tidy clean
+.PHONY: all unit fuzz tidy clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/offcpu
 unit: $(UNIT_TESTS)
+fuzz: $(FUZZERS)
 tidy: $(TIDY_STAMPS)
 
 $(BUILD)/offcpu: $(OBJECTS)
@@ -66,6 +74,9 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/liboffcpu.
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ $(LDLIBS) -o $@
 
+$(BUILD)/fuzz_%: $(BUILD)/sanitized/tests/fuzz/fuzz_%.o $(BUILD)/sanitized/liboffcpu.a
+	$(CC) $(SANITIZE) $^ $(LDLIBS) -o $@
+
 # A stamp for each file lets clang-tidy run in parallel, and only on what changed.
 TIDY_FLAGS = $(PROJECT_FLAGS)
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
@@ -82,4 +93,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(OBJECTS:.o=.d) $(UNIT_OBJECTS:.o=.d) $(TIDY_STAMPS:.ok=.d) $(BUILD)/offcpu.bpf.d \
-	$(wildcard $(BUILD)/sanitized/tests/unit/*.d)
+	$(wildcard $(BUILD)/sanitized/tests/*/*.d)

@@ -4,6 +4,7 @@ Usage: python_stacks.py EXTENSION ending|open
 
 `ending` sleeps briefly under each stack in turn. `open` parks a thread under each for good.
 """
+import importlib.machinery
 import importlib.util
 import json
 import os
@@ -12,8 +13,8 @@ import threading
 import time
 import traceback
 
-spec = importlib.util.spec_from_file_location("python_extension", sys.argv[1])
-extension = importlib.util.module_from_spec(spec)
+loader = importlib.machinery.ExtensionFileLoader("python_extension", sys.argv[1])
+extension = importlib.util.module_from_spec(importlib.util.spec_from_loader(loader.name, loader))
 stacks = []
 noted = threading.Semaphore(0)
 

@@ -132,10 +132,10 @@ static const struct frame *perl_decode(struct program *program, const struct wal
 	g_autofree char *qualified = name && package ? g_strjoin("::", package, name, NULL) : NULL;
 	GBytes *line = program_blob(program, walked, PERL_PART_LINE);
 	struct frame frame = {
-		.function = qualified ?: name ?: kind_names[walked->flags & ~PERL_FROM_C],
+		.function = qualified ?: name ?: kind_names[walked->flags & PERL_KIND_MASK],
 		.file = program_blob_text(program, walked, PERL_PART_FILE),
 		.kind = FRAME_PERL,
-		.approximate = program_blob(program, walked, PERL_PART_DOUBT),
+		.approximate = walked->flags & PERL_IN_PASSING || program_blob(program, walked, PERL_PART_DOUBT),
 	};
 
 	if (!frame.file || !line || g_bytes_get_size(line) != sizeof(frame.line))

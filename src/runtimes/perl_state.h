@@ -21,7 +21,7 @@ enum perl_part {
 	PERL_PART_DOUBT /* sent only if the line is one of several that fit */
 };
 
-/* A frame's flags are one of these, plus PERL_FROM_C. */
+/* A frame's flags are one of these, plus the bits below. */
 enum perl_kind {
 	PERL_SUB,
 	PERL_PROGRAM,
@@ -34,6 +34,9 @@ enum perl_kind {
 
 /* The frame is the outermost of one run of the interpreter's loop. */
 #define PERL_FROM_C 0x100
+/* The innermost sub has its caller's statement: it may be just starting or just ending. */
+#define PERL_IN_PASSING 0x200
+#define PERL_KIND_MASK 0xff
 
 enum perl_phase {
 	PERL_NEXT_CONTEXT,

@@ -262,6 +262,12 @@ WALK_FUNCTION int perl_next_context(struct walk *walk)
 		context->return_op = 0;
 	cursor->sub =
 		kind == PERL_SUB ? walk_word(walk, address + perl_layout(walk)->context_sub) : 0;
+	/* A sub that is returning has already been taken out of its context. */
+	if (kind == PERL_SUB && !cursor->sub)
+		return perl_enter_phase(walk, PERL_LEAVE_CONTEXT);
+	if (kind == PERL_SUB && !walk->result.count &&
+	    context->statement == cursor->place.statement)
+		kind |= PERL_IN_PASSING;
 	return perl_push(walk, context->return_op ? kind : kind | PERL_FROM_C);
 }
 

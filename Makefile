@@ -8,7 +8,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 
-PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma zlib
+PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma libprotobuf-c zlib
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DOFFCPU_VERSION='"$(VERSION)"' -I. -Isrc \
@@ -25,7 +25,8 @@ SANITIZE += -fsanitize=fuzzer
 endif
 
 SOURCES := $(wildcard src/*/*.c tui/*.c)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+PPROF := $(BUILD)/pprof.pb-c
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o) $(PPROF).o
 # Unit tests link all that needs no kernel.
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/sanitized/%.o,\
 	$(filter-out src/capture/% src/cli/main.c,$(SOURCES)))
@@ -62,11 +63,22 @@ $(BUILD)/offcpu.bpf.o: bpf/offcpu.bpf.c
 $(SKELETON): $(BUILD)/offcpu.bpf.o
 	$(BPFTOOL) gen skeleton $< name offcpu_bpf >$@
 
+$(PPROF).c $(PPROF).h &: src/output/pprof.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(PPROF).o: $(PPROF).c
+	$(CC) $(PROJECT_FLAGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(foreach tree,obj sanitized,$(BUILD)/$(tree)/src/output/pprof.o) \
+	$(BUILD)/tidy/src/output/pprof.c.ok: $(PPROF).h
+$(foreach tree,obj sanitized,$(BUILD)/$(tree)/src/output/markup.o): $(wildcard src/output/web/*)
+
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(SANITIZE) -MMD -MP -c $< -o $@
 
-$(BUILD)/sanitized/liboffcpu.a: $(UNIT_OBJECTS)
+$(BUILD)/sanitized/liboffcpu.a: $(UNIT_OBJECTS) $(PPROF).o
 	rm -f $@
 	$(AR) rcs $@ $^
 

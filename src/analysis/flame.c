@@ -65,6 +65,7 @@ static struct path *path_new(const struct path_maker *maker, const struct portio
 {
 	const struct thread_info *thread = portion->thread->info;
 	const struct cause *cause = portion->cause;
+	const char *process = thread->process->name;
 	u32 depth = cause->stack ? cause->stack->depth : 0;
 	struct path *path = g_malloc(sizeof(*path) + (depth + 4) * sizeof(struct step));
 	struct step *step = path->steps;
@@ -74,8 +75,8 @@ static struct path *path_new(const struct path_maker *maker, const struct portio
 		*step++ =
 			(struct step){ portion->idle_reason ? maker->idle_section : maker->section,
 				       NULL, FLAME_SECTION };
-	*step++ = (struct step){ thread->process->name, NULL, FLAME_PROCESS };
-	if (thread->name && thread->name != thread->process->name)
+	*step++ = (struct step){ process, NULL, FLAME_PROCESS };
+	if (thread->name && *thread->name && thread->name != process)
 		*step++ = (struct step){ thread->name, NULL, FLAME_THREAD };
 	while (depth--) {
 		const struct frame *frame = cause->stack->frames[depth];
@@ -197,6 +198,7 @@ struct flame *flame_new(const struct analysis *analysis, enum flame_weight weigh
 	}
 	plant(&flame->root, against_cpus ? "all CPUs" : "wall time", held);
 	plant(&flame->asynchronous, "asynchronous", asynchronous);
+	flame->against_cpus = against_cpus;
 	flame->weighed_ns = flame->root.total_ns;
 	flame->root.total_ns = MAX(flame->weighed_ns, width_ns);
 	return flame;

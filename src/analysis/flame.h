@@ -50,7 +50,8 @@ struct flame {
 	/* Waits that held no thread, on a scale of their own. It has no sections, and may be empty.
 	 */
 	struct flame_node asynchronous;
-	u64 weighed_ns; /* the sum of the root's children */
+	u64 weighed_ns;	   /* the sum of the root's children */
+	bool against_cpus; /* the root is as wide as all CPUs */
 };
 
 /* `hidden` says which frames to leave out, as frame_is_folded() does. NULL keeps them all. */

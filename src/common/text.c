@@ -5,6 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Unicode's own line and paragraph separators, at which some readers split lines. */
+static bool is_line_break(gunichar character)
+{
+	return character == 0x2028 || character == 0x2029;
+}
+
 char *text_printable(const char *raw)
 {
 	g_autofree char *valid = g_utf8_make_valid(raw, -1);
@@ -17,7 +23,7 @@ char *text_printable(const char *raw)
 			g_string_append(safe, "\\n");
 		else if (character == '\t')
 			g_string_append_c(safe, ' ');
-		else if (g_unichar_isprint(character))
+		else if (g_unichar_isprint(character) && !is_line_break(character))
 			g_string_append_unichar(safe, character);
 		else
 			g_string_append_printf(safe, character < 0x100 ? "\\x%02x" : "\\u%04x",

@@ -3,11 +3,12 @@
 
 #include <stdio.h>
 
-#include "analysis/analysis.h"
+#include "analysis/flame.h"
 
 struct output_options {
 	bool colour;
 	bool show_idle;
+	enum flame_weight weight;
 };
 
 /* A failed write is left in the stream's error flag, for the caller to find. */
@@ -20,7 +21,7 @@ struct format {
 	format_writer *write;
 };
 
-format_writer text_write, json_write;
+format_writer text_write, json_write, folded_write, svg_write, html_write, pprof_write;
 
 /* The first is the default; the last has no name. */
 extern const struct format formats[];

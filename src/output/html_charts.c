@@ -1,0 +1,225 @@
+/* The report's charts. They are boxes sized in percent, so they fit any page and need no script. */
+#include <math.h>
+
+#include "common/text.h"
+#include "output/html.h"
+#include "output/markup.h"
+
+#define MOST_COLUMNS 120
+#define DOUBLINGS 64
+#define FEWEST_BARS 7
+#define FIRST_TURN_DOUBLING 9 /* see TURN_LENGTHS */
+
+void html_time_split(FILE *out, const struct analysis *analysis)
+{
+	g_autoptr(GString) key = g_string_new(NULL);
+
+	fputs("<div class=\"split\">", out);
+	for (int class = 0; class <= CLASS_COUNT; class ++) {
+		bool idle = class == CLASS_COUNT;
+		const char *style = idle ? "idle" : class_name(class);
+		const char *title = idle ? "Idle" : class_title(class);
+		u64 ns = idle ? analysis->idle_ns : analysis->class_ns[class];
+		double share = fraction_of(ns, analysis->totals.wall_ns);
+
+		if (!ns)
+			continue;
+		fprintf(out, "<i class=\"%s\" style=\"width:%.3f%%\" title=\"%s\"></i>", style,
+			100 * share, title);
+		g_string_append_printf(
+			key, "<li><i class=\"dot %s\"></i>%s <b>%s%s</b> <small>%s</small>", style,
+			title, estimate_mark(analysis->estimated), escaped_percent(share),
+			text_duration(ns).text);
+	}
+	fprintf(out, "</div>\n<ul class=\"legend\">%s</ul>\n", key->str);
+}
+
+/* Some slices in a row, summed. */
+struct column {
+	u64 start_ns, length_ns, busy_ns;
+	struct slice sum;
+};
+
+static GArray *timeline_columns(const struct analysis *analysis)
+{
+	const struct selection *selection = &analysis->selection;
+	u32 step = (selection->to - selection->from + MOST_COLUMNS - 1) / MOST_COLUMNS;
+	GArray *columns = g_array_new(FALSE, TRUE, sizeof(struct column));
+
+	for (u32 first = selection->from; first < selection->to; first += step) {
+		struct column column = { .start_ns =
+						 profile_slice_start(analysis->profile, first) };
+
+		for (u32 i = first; i < MIN(first + step, selection->to); i++) {
+			const struct slice *slice =
+				&g_array_index(analysis->profile->slices, struct slice, i);
+
+			for (int class = 0; class < CLASS_COUNT; class ++) {
+				column.sum.class_ns[class] += slice->class_ns[class];
+				column.busy_ns += slice->class_ns[class];
+			}
+			column.sum.asynchronous_ns += slice->asynchronous_ns;
+			column.sum.stalls += slice->stalls;
+			column.sum.worst_stall_ns =
+				MAX(column.sum.worst_stall_ns, slice->worst_stall_ns);
+			column.length_ns = slice->end_ns - column.start_ns;
+		}
+		g_array_append_val(columns, column);
+	}
+	return columns;
+}
+
+static double busy_threads(const struct column *column)
+{
+	return fraction_of(column->busy_ns, column->length_ns);
+}
+
+static double asynchronous_waits(const struct column *column)
+{
+	return fraction_of(column->sum.asynchronous_ns, column->length_ns);
+}
+
+static double worst_stall_ms(const struct column *column)
+{
+	return (double)column->sum.worst_stall_ns / NS_PER_MS;
+}
+
+static const struct track {
+	const char *caption, *unit;
+	const char *style; /* NULL to split each column by class */
+	double (*value)(const struct column *column);
+} tracks[] = {
+	{ "Threads running or held up, on average", "", NULL, busy_threads },
+	{ "Asynchronous waits in progress, which hold no thread", "", "asynchronous",
+	  asynchronous_waits },
+	{ "Longest event-loop stall", " ms", "stalled", worst_stall_ms },
+};
+
+/* The next of 1, 2, 5, 10 and so on; a hair above one of them is not worth the next. */
+static double round_scale(double peak)
+{
+	double power = pow(10, floor(log10(peak))), leading = peak / power / 1.02;
+
+	return power * (leading <= 1 ? 1 : leading <= 2 ? 2 : leading <= 5 ? 5 : 10);
+}
+
+static void write_bar(FILE *out, const char *style, double height)
+{
+	fprintf(out, "<i class=\"%s\" style=\"height:%.2f%%\"></i>", style, 100 * height);
+}
+
+static void write_column(FILE *out, const struct track *track, const struct column *column,
+			 double scale)
+{
+	double height = MIN(track->value(column) / scale, 1);
+
+	fprintf(out, "<div style=\"flex-grow:%.0f\" title=\"%.2f%s at +%s",
+		(double)column->length_ns / NS_PER_US, track->value(column), track->unit,
+		text_duration(column->start_ns).text);
+	for (int class = 0; !track->style && class < CLASS_COUNT; class ++)
+		if (column->sum.class_ns[class])
+			fprintf(out, "\n%s: %s", class_title(class),
+				text_duration(column->sum.class_ns[class]).text);
+	fputs("\">", out);
+	if (track->style && height > 0)
+		write_bar(out, track->style, height);
+	for (int class = 0; !track->style && class < CLASS_COUNT; class ++)
+		if (column->sum.class_ns[class])
+			write_bar(
+				out, class_name(class),
+				height * fraction_of(column->sum.class_ns[class], column->busy_ns));
+	fputs("</div>\n", out);
+}
+
+static void write_track(FILE *out, const struct track *track, const GArray *columns)
+{
+	double peak = 0, scale;
+
+	for_each_item(struct column, column, columns)
+		peak = MAX(peak, track->value(column));
+	if (peak == 0 && track->style)
+		return;
+	/* Never less than one whole thread, or a quiet service would look busy. */
+	scale = round_scale(MAX(peak, 1));
+	fprintf(out,
+		"<h4>%s</h4><div class=\"track%s\"><div class=\"scale\"><span>%s%s</span>"
+		"<span>0</span></div><div class=\"bars\">\n",
+		track->caption, track->style ? " minor" : "", text_count(scale).text, track->unit);
+	for_each_item(struct column, column, columns)
+		write_column(out, track, column, scale);
+	fputs("</div></div>\n", out);
+}
+
+void html_timeline(FILE *out, const struct analysis *analysis)
+{
+	g_autoptr(GArray) columns = timeline_columns(analysis);
+
+	fputs("<section id=\"timeline\"><h2>Timeline</h2><div class=\"card\">\n", out);
+	for (size_t i = 0; i < G_N_ELEMENTS(tracks); i++)
+		write_track(out, &tracks[i], columns);
+	fputs("<div class=\"axis\">", out);
+	for (int quarter = 0; quarter <= 4; quarter++) {
+		u64 ns = analysis->start_ns + analysis->window_ns * quarter / 4;
+
+		fprintf(out, "<span>%s</span>", ns ? text_duration(ns).text : "0");
+	}
+	fputs("</div></div></section>\n", out);
+}
+
+/* counts[n] is of lengths from 2^n to 2^(n + 1) ns. Bars that reach `alarm_ns` stand out. */
+static void write_histogram(FILE *out, const double *counts, const char *style, u64 alarm_ns,
+			    bool estimated)
+{
+	int first = DOUBLINGS, last = 0, label_step;
+	double peak = 0;
+
+	for (int n = 0; n < DOUBLINGS; n++) {
+		if (counts[n] <= 0)
+			continue;
+		first = MIN(first, n);
+		last = n;
+		peak = MAX(peak, counts[n]);
+	}
+	while (peak > 0 && last - first + 1 < FEWEST_BARS) {
+		first = MAX(first - 1, 0);
+		last = MIN(last + 1, DOUBLINGS - 1);
+	}
+	label_step = (last - first) / 5 + 1;
+	fputs("<div class=\"bars histogram\">", out);
+	for (int n = first; n <= last; n++) {
+		u64 least_ns = UINT64_C(1) << n;
+
+		fprintf(out, "<div title=\"%s%s from %s to %s\">", estimate_mark(estimated),
+			text_count(counts[n]).text, text_duration(least_ns).text,
+			text_duration(2 * least_ns).text);
+		if (counts[n] > 0) {
+			write_bar(out, alarm_ns && 2 * least_ns > alarm_ns ? "stalled" : style,
+				  MAX(counts[n] / peak, 0.02));
+			if (label_step <= 2 || counts[n] == peak)
+				fprintf(out, "<b>%s%s</b>", estimate_mark(estimated),
+					text_count(counts[n]).text);
+		}
+		if ((n - first) % label_step == label_step / 2)
+			fprintf(out, "<span>%s</span>", text_duration(least_ns).text);
+		fputs("</div>", out);
+	}
+	fputs("</div>\n", out);
+}
+
+void html_wait_histogram(FILE *out, const struct finding *finding)
+{
+	double counts[DOUBLINGS] = { 0 };
+
+	for_each_item(struct histogram_bar, bar, finding->histogram)
+		counts[g_bit_storage(bucket_middle(bar->bucket)) - 1] += bar->count;
+	write_histogram(out, counts, class_name(finding->cause->class), 0, finding->estimated);
+}
+
+void html_turn_histogram(FILE *out, const struct analysis *analysis)
+{
+	double counts[DOUBLINGS] = { 0 };
+
+	for (int n = 0; n < TURN_LENGTHS; n++)
+		counts[FIRST_TURN_DOUBLING + n] = analysis->loops.lengths[n];
+	write_histogram(out, counts, "on_cpu", analysis->profile->stall_ns, false);
+}

@@ -1,0 +1,30 @@
+/* What the SVG and HTML outputs share: escaping, and the style sheets and script in web/. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+extern const char flame_css[], flame_js[], report_css[];
+
+/* Hostile bytes as text for an element or a quoted attribute. Interned. */
+const char *escaped(const char *raw);
+
+/* The same for a sentence, whose `quoted` parts become HTML code elements. */
+const char *escaped_prose(const char *raw);
+
+/* A fraction as "94%" or "&lt;1%". */
+const char *escaped_percent(double fraction);
+
+/* `part` as a fraction of `whole`, or 0 if that is 0. */
+static inline double fraction_of(double part, double whole)
+{
+	return whole > 0 ? part / whole : 0;
+}
+
+/* What goes before a figure to mark it as an estimate. */
+static inline const char *estimate_mark(bool estimated)
+{
+	return estimated ? "~" : "";
+}
+
+/* A class in words for someone who has not read the manual: "Child process". */
+const char *class_title(enum wait_class class);

@@ -6,8 +6,8 @@
 /* Reads a recording, which is not trusted. NULL after a message on stderr. */
 struct profile *recording_load(const char *path);
 
-/* The same from memory. On failure `*why` is a phrase such as "it is damaged (...)": free it. */
-struct profile *recording_parse(const u8 *bytes, size_t size, char **why);
+/* The same from bytes, which it may change. On failure `*why` is "it is empty" or the like. */
+struct profile *recording_parse(u8 *bytes, size_t size, char **why);
 
 /*
  * Writes every sealed slice of a profile, folded or not, to an empty regular file, such as
@@ -24,7 +24,7 @@ struct recorder *recorder_new(int fd);
 /*
  * Adds the slices sealed since the last call, which must not have been folded unless this call is
  * the first. A recording counts as cut short until a call with `last`. Returns as recording_save();
- * after a failure the file is as the previous call left it, and later calls fail too.
+ * after a failure the file holds what earlier calls wrote, and later calls fail too.
  */
 int recorder_write(struct recorder *recorder, const struct profile *profile, bool last);
 

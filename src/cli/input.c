@@ -1,0 +1,45 @@
+#include "cli/input.h"
+
+#include "common/text.h"
+#include "profile/recording.h"
+
+/* The boundary between slices that is nearest to `ns`. */
+static u32 boundary_near(const struct profile *profile, u64 ns)
+{
+	u32 slice = 0;
+
+	while (slice < profile->slices->len &&
+	       (profile_slice_start(profile, slice) + profile_slice_start(profile, slice + 1)) / 2 <
+		       ns)
+		slice++;
+	return slice;
+}
+
+struct profile *input_load(const char *path, const struct options *options,
+			   struct selection *selection)
+{
+	struct profile *profile;
+	u64 end_ns;
+
+	if (options->to_ns && options->to_ns <= options->from_ns)
+		usage_error(
+			"--to must be later than --from: both count from the recording's start");
+	profile = recording_load(path);
+	if (!profile)
+		return NULL;
+	*selection = selection_whole(profile);
+	end_ns = profile_slice_start(profile, selection->to);
+	if (options->from_ns && options->from_ns >= end_ns)
+		usage_error("--from is past the end of %s, which lasts %s", path,
+			    text_duration(end_ns).text);
+	selection->from = MIN(boundary_near(profile, options->from_ns), selection->to - 1);
+	if (options->to_ns)
+		selection->to = MAX(boundary_near(profile, options->to_ns), selection->from + 1);
+	if ((selection->from && selection->from < profile->folded) ||
+	    selection->to < profile->folded)
+		usage_error(
+			"%s was saved from a long live view, and holds its first %s only as a sum; "
+			"choose a stretch with all of that or none of it",
+			path, text_duration(profile_slice_start(profile, profile->folded)).text);
+	return profile;
+}

@@ -8,11 +8,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 
-<<<<<<< Updated upstream
-PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma libprotobuf-c zlib
-=======
-PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma sqlite3 zlib
->>>>>>> Stashed changes
+PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma libprotobuf-c sqlite3 zlib
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DOFFCPU_VERSION='"$(VERSION)"' -I. -Isrc \

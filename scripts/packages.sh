@@ -3,12 +3,8 @@
 
 declare -A PACKAGES=(
 	[build]="make clang bpftool pkg-config libc6-dev libbpf-dev libdw-dev libelf-dev
-<<<<<<< Updated upstream
 		libglib2.0-dev libiberty-dev libjansson-dev liblzma-dev zlib1g-dev
-		libprotobuf-c-dev protobuf-c-compiler"
-=======
-		libglib2.0-dev libiberty-dev libjansson-dev liblzma-dev libsqlite3-dev zlib1g-dev"
->>>>>>> Stashed changes
+		libprotobuf-c-dev protobuf-c-compiler libsqlite3-dev"
 	[demo]="python3"
 	# luajit2 shares its library with nginx's Lua module; luajit conflicts with it.
 	[test]="gcc g++ libclang-rt-dev python3 python3-pytest golang-go perl libwww-perl luajit2

@@ -1,5 +1,7 @@
 #include "symbols/debug_file.h"
 
+#include "symbols/debuginfod.h"
+
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 #include <string.h>
@@ -36,45 +38,57 @@ static bool has_debug_information(struct image *candidate)
 	       image_section(candidate, ".debug_str");
 }
 
-static struct image *first_match(const GPtrArray *paths, struct root *root,
-				 const struct proof *proof, struct location *found)
+static struct image *open_match(struct root *root, const char *path, const struct proof *proof,
+				struct location *found)
 {
-	struct root *roots[] = { root, root == root_own() ? NULL : root_own() };
+	struct image *candidate = path ? image_open(root, path) : NULL;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
-		for_each_pointer(char, path, paths) {
-			struct image *candidate = image_open(roots[i], path);
-
-			if (has_debug_information(candidate) && matches(candidate, proof)) {
-				*found = (struct location){ roots[i], g_intern_string(path) };
-				return candidate;
-			}
-			image_free(candidate);
-		}
+	if (!has_debug_information(candidate) || !matches(candidate, proof)) {
+		image_free(candidate);
+		return NULL;
 	}
-	return NULL;
+	*found = (struct location){ root, g_intern_string(path) };
+	return candidate;
 }
 
-static GPtrArray *build_id_paths(const struct proof *proof)
+static char *hexadecimal_build_id(const struct proof *proof)
 {
-	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-	const u8 *bytes = proof->build_id;
-	GString *path;
+	GString *text;
 
 	if (proof->build_id_size < 2 || proof->build_id_size > MAX_BUILD_ID_BYTES)
-		return paths;
-	path = g_string_new(DEBUG_DIRECTORY "/.build-id/");
+		return NULL;
+	text = g_string_new(NULL);
 	for (ssize_t i = 0; i < proof->build_id_size; i++)
-		g_string_append_printf(path, "%02x%s", bytes[i], i ? "" : "/");
-	g_ptr_array_add(paths, g_string_free(g_string_append(path, ".debug"), false));
-	return paths;
+		g_string_append_printf(text, "%02x", ((const u8 *)proof->build_id)[i]);
+	return g_string_free(text, false);
+}
+
+/* Tries the build ID's own path and then `paths`, in `root` and in ours; then a download. */
+static struct image *first_match(GPtrArray *paths, struct root *root, const struct proof *proof,
+				 struct location *found)
+{
+	struct root *roots[] = { root, root == root_own() ? NULL : root_own() };
+	g_autofree char *id = hexadecimal_build_id(proof);
+	g_autofree char *download = NULL;
+	struct image *match;
+
+	if (id)
+		g_ptr_array_insert(
+			paths, 0,
+			g_strdup_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2));
+	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++)
+		for_each_pointer(char, path, paths)
+			if ((match = open_match(roots[i], path, proof, found)))
+				return match;
+	download = id ? debuginfod_fetch(id) : NULL;
+	return open_match(root_own(), download, proof, found);
 }
 
 struct image *debug_file_find(struct image *image, const struct location *location,
 			      struct location *found)
 {
 	g_autofree char *directory = g_path_get_dirname(location->path);
-	g_autoptr(GPtrArray) paths = NULL;
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	Elf *elf = image_elf(image);
 	struct proof proof = { 0 };
 	const char *link;
@@ -82,7 +96,6 @@ struct image *debug_file_find(struct image *image, const struct location *locati
 	if (!elf)
 		return NULL;
 	proof.build_id_size = dwelf_elf_gnu_build_id(elf, &proof.build_id);
-	paths = build_id_paths(&proof);
 	link = dwelf_elf_gnu_debuglink(elf, &proof.checksum);
 	if (link) {
 		g_ptr_array_add(paths, g_build_filename(directory, link, NULL));
@@ -97,7 +110,7 @@ struct image *debug_file_find_shared(struct image *image, const struct location 
 	const Elf_Data *link = image_section_data(image, ".gnu_debugaltlink");
 	const char *end = link ? memchr(link->d_buf, 0, link->d_size) : NULL;
 	g_autofree char *directory = g_path_get_dirname(location->path);
-	g_autoptr(GPtrArray) paths = NULL;
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
 	struct proof proof = { 0 };
 	struct location found;
 	const char *name;
@@ -107,7 +120,6 @@ struct image *debug_file_find_shared(struct image *image, const struct location 
 	name = link->d_buf;
 	proof.build_id = end + 1;
 	proof.build_id_size = name + link->d_size - (end + 1);
-	paths = build_id_paths(&proof);
 	g_ptr_array_add(paths,
 			g_build_filename(g_path_is_absolute(name) ? "/" : directory, name, NULL));
 	return first_match(paths, location->root, &proof, &found);

@@ -1,4 +1,4 @@
-/* Finding the debug information that was split off an ELF file. Nothing is ever downloaded. */
+/* Finding the debug information that was split off an ELF file. */
 #pragma once
 
 #include "symbols/image.h"
@@ -9,7 +9,7 @@ struct location {
 	const char *path; /* interned */
 };
 
-/* The debug file that matches `image`, by build ID or debug link, or NULL. Sets `*found`. */
+/* The debug file that matches `image`, on this machine or downloaded, or NULL. Sets `*found`. */
 struct image *debug_file_find(struct image *image, const struct location *location,
 			      struct location *found);
 

@@ -30,6 +30,23 @@ struct recovery {
 	size_t count;
 };
 
+/*
+ * libdw overlooks an index that follows the table, where gold puts it, and then reads and keeps
+ * every entry. If the table's section has no name, it finds both through the program headers.
+ */
+Dwarf_CFI *cfi_table_open(struct image *image)
+{
+	Elf_Scn *table = image_section(image, ".eh_frame");
+	GElf_Shdr header;
+
+	if (gelf_getshdr(table, &header) &&
+	    elf_ndxscn(table) < elf_ndxscn(image_section(image, ".eh_frame_hdr"))) {
+		header.sh_name = 0;
+		gelf_update_shdr(table, &header);
+	}
+	return dwarf_getcfi_elf(image_elf(image));
+}
+
 static bool find_recovery(Dwarf_Frame *frame, int number, struct recovery *recovery)
 {
 	return !dwarf_frame_register(frame, number, recovery->storage, &recovery->operations,

@@ -1,6 +1,7 @@
 /* Call-frame information: the rule at one address for finding the caller's registers. */
 #pragma once
 
+#include "symbols/image.h"
 #include "symbols/symbols.h"
 
 #include <elfutils/libdw.h>
@@ -15,6 +16,9 @@ enum step {
 	STEP_UNREADABLE, /* it needs memory that the copy of the stack lacks */
 	STEP_UNKNOWN,
 };
+
+/* The .eh_frame of `image`, for dwarf_cfi_end(); or NULL. */
+Dwarf_CFI *cfi_table_open(struct image *image);
 
 /* The rule at an ELF address, or NULL. `table` may be NULL, and must outlive the rule. */
 struct cfi_rule *cfi_rule_new(Dwarf_CFI *table, u64 address);

@@ -5,8 +5,6 @@
 
 #include <dwarf.h>
 
-#define RELEASE_INTERVAL (4 << 20)
-
 struct debug_info {
 	struct image *image, *shared_image;
 	struct excerpts *excerpts;
@@ -172,7 +170,7 @@ static void index_all_units(struct debug_info *info)
 			continue;
 		offset = dwarf_dieoffset(&unit) - dwarf_cuoffset(&unit);
 		die_add_ranges(&unit, info->units, offset);
-		if (offset - released > RELEASE_INTERVAL) {
+		if (offset - released > IMAGE_STRIDE) {
 			image_release(info->image);
 			released = offset;
 		}

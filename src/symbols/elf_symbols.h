@@ -1,9 +1,7 @@
 /* The symbol tables of one module, from however many files they come. */
 #pragma once
 
-#include "common/base.h"
-
-#include <gelf.h>
+#include "symbols/image.h"
 
 struct elf_symbols;
 
@@ -20,8 +18,9 @@ struct elf_symbols *elf_symbols_new(void);
 /* Accepts NULL. */
 void elf_symbols_free(struct elf_symbols *symbols);
 
-/* Adds the tables of `elf`, which may be NULL and must outlive them. Call it before any lookup. */
-void elf_symbols_add(struct elf_symbols *symbols, Elf *elf);
+/* Adds the tables of `image`, which may be NULL and must outlive them. Call it before any lookup.
+ */
+void elf_symbols_add(struct elf_symbols *symbols, struct image *image);
 
 /* Finds the function whose extent holds `address`; never merely the nearest. */
 bool elf_symbols_at(struct elf_symbols *symbols, u64 address, struct elf_function *function);

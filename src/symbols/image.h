@@ -5,6 +5,9 @@
 
 #include <gelf.h>
 
+/* How much of a file to read between two calls of image_release(). */
+#define IMAGE_STRIDE (4 << 20)
+
 struct image;
 
 /* Maps the file `fd`, which the caller may then close. NULL if it cannot be mapped. */

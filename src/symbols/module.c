@@ -209,12 +209,12 @@ static struct elf_symbols *symbols_of(struct module *module)
 	if (contents->symbols)
 		return contents->symbols;
 	contents->symbols = elf_symbols_new();
-	elf_symbols_add(contents->symbols, module_elf(module));
+	elf_symbols_add(contents->symbols, module->image);
 	if (debug_image(module) != module->image) {
-		elf_symbols_add(contents->symbols, image_elf(contents->debug_file));
+		elf_symbols_add(contents->symbols, contents->debug_file);
 	} else {
 		contents->mini_debug_file = debug_file_unpack_mini(module->image);
-		elf_symbols_add(contents->symbols, image_elf(contents->mini_debug_file));
+		elf_symbols_add(contents->symbols, contents->mini_debug_file);
 	}
 	return contents->symbols;
 }
@@ -264,7 +264,7 @@ static struct cfi_rule *find_rule(struct module *module, u64 address)
 	struct cfi_rule *rule;
 
 	if (!contents->sought_eh_frame)
-		contents->eh_frame = dwarf_getcfi_elf(module_elf(module));
+		contents->eh_frame = cfi_table_open(module->image);
 	contents->sought_eh_frame = true;
 	rule = cfi_rule_new(contents->eh_frame, address);
 	if (rule || !image_section(debug_image(module), ".debug_frame") || !debug_info_of(module))

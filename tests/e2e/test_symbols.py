@@ -56,6 +56,7 @@ def assert_lines(wait):
     ("gcc", "-static"),
     ("gcc", "-static-pie"),
     ("gcc", "-fuse-ld=lld"),
+    ("gcc", "-fuse-ld=gold"),
     ("gcc", "-gdwarf-4 -gz"),
     ("gcc", "-flto -gz"),
     ("gcc", "-fno-asynchronous-unwind-tables"),

@@ -14,7 +14,7 @@ static inline struct dwarf_bytes take_bytes(struct dwarf_bytes *bytes, u64 size)
 {
 	const u8 *start = bytes->at;
 
-	if (start)
+	if (start < bytes->end)
 		bytes->at += MIN(size, (u64)(bytes->end - start));
 	return (struct dwarf_bytes){ start, bytes->at };
 }
@@ -51,7 +51,7 @@ static inline u64 take_leb128(struct dwarf_bytes *bytes, bool is_signed)
 static inline const char *take_string(struct dwarf_bytes *bytes)
 {
 	const u8 *start = bytes->at;
-	const u8 *nul = start ? memchr(start, 0, bytes->end - start) : NULL;
+	const u8 *nul = start < bytes->end ? memchr(start, 0, bytes->end - start) : NULL;
 
 	bytes->at = nul ? nul + 1 : bytes->end;
 	return nul ? (const char *)start : NULL;

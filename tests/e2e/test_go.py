@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness import (ROOT, WORKLOADS, attach, frames, functions, launch, marked_line, scratch,
-                     start)
+from harness import ROOT, WORKLOADS, attach, frames, functions, marked_line, start
+from languages import slow_after_first
 from toolchains import CACHE, build, build_go, conda_prefix
 
 # OFFCPU_TEST_GO=1.22,1.24 tries others.
@@ -26,7 +26,7 @@ BUILDS = {
 WITH_C = [name for name, (_, cgo) in BUILDS.items() if cgo]
 
 
-@pytest.fixture(params=["debian", *CONDA_VERSIONS])
+@pytest.fixture(params=slow_after_first(["debian", *CONDA_VERSIONS]))
 def go(request):
     if request.param == "debian":
         return "go"
@@ -57,7 +57,7 @@ def observe(go, name, scene, mode):
 
 
 @pytest.mark.parametrize("mode", ["again", "once"])
-@pytest.mark.parametrize("name", BUILDS)
+@pytest.mark.parametrize("name", slow_after_first(BUILDS))
 def test_system_call(go, name, mode):
     target, report = observe(go, name, "syscall", mode)
     wait = report.wait("sleep", "main.sleepInKernel")
@@ -67,7 +67,7 @@ def test_system_call(go, name, mode):
 
 
 @pytest.mark.parametrize("mode", ["again", "once"])
-@pytest.mark.parametrize("name", WITH_C)
+@pytest.mark.parametrize("name", slow_after_first(WITH_C))
 def test_cgo_call(go, name, mode):
     target, report = observe(go, name, "cgo", mode)
     wait = report.wait("sleep", "main.blockInC")
@@ -103,7 +103,7 @@ def test_vfork_keeps_its_callers(go):
     assert all("main.runChild" in stack for stack in stacks)
 
 
-@pytest.mark.parametrize("name", ["stripped", "external-pie"])
+@pytest.mark.parametrize("name", slow_after_first(["stripped", "external-pie"]))
 def test_parked_threads_are_idle(go, name):
     _, report = observe(go, name, "parked", "again")
     assert [wait for wait in report["findings"] if wait["class"] != "runqueue"] == []
@@ -126,8 +126,9 @@ def test_unknown_version():
     report.wait("sleep", "main")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", CONDA_VERSIONS)
-@pytest.mark.parametrize("unit", ["test_go_table", "test_goroutines"])
+@pytest.mark.parametrize("unit", ["test_go_table", "test_goroutines", "test_go_stepping"])
 def test_unit_tests_with_other_toolchains(unit, version):
     path = f"{conda_prefix(f'go-nocgo={version}') / 'bin'}:{os.environ['PATH']}"
     env = {**os.environ, "PATH": path, "GOCACHE": str(CACHE / "go-build")}

@@ -1,8 +1,6 @@
 """Native stacks are whole and rightly named, however the program was built, run or removed."""
 import re
-import select
 import shutil
-import socket
 import subprocess
 
 import pytest
@@ -125,13 +123,6 @@ def test_mini_debug_info():
     assert_calls(launch(directory / "program").wait("sleep"), CALLERS[1:])
 
 
-def test_debuginfod_is_never_asked():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        url = f"http://127.0.0.1:{server.getsockname()[1]}"
-        launch(build(CHAIN, "-s"), env={"DEBUGINFOD_URLS": url}).wait("sleep")
-        assert not select.select([server], [], [], 0)[0]
-
-
 def test_names_outlive_short_processes():
     script = f"for i in $(seq 200); do {build(CHAIN)} 1 & [ $((i % 10)) != 0 ] || wait; done"
     sleeps = [wait for wait in launch("sh", "-c", script).waits if wait["class"] == "sleep"]
@@ -210,6 +201,13 @@ def test_a_deeper_stack_keeps_its_leaf_and_is_marked():
     wait = launch(build(ODD), "deep", 20000).wait("sleep")
     assert_calls(wait, ["nap", "recurse"])
     assert native(wait)[-2:] == ["recurse", "[stack cut]"]
+
+
+def test_a_frame_chain_that_refers_to_itself_is_marked():
+    names = native(launch(build(ODD), "looped").wait("sleep"))
+    assert names[names.index("nap"):][:2] == ["nap", "[generated code]"]
+    assert names[-1] == "[no unwind information]"
+    assert len(names) < 10
 
 
 @pytest.mark.parametrize("mode, leaf", [

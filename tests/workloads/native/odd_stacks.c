@@ -10,13 +10,13 @@
 #include <time.h>
 #include <unistd.h>
 
-#define OWN_FRAME __attribute__((noinline, noipa))
+#define OWN_FRAME __attribute__((noinline, noipa)) /* NOLINT: gcc builds this */
 
 static volatile int sink;
 
 static OWN_FRAME void nap(void)
 {
-	sink = usleep(50000);
+	sink = usleep(50000); /* NOLINT: also in a signal handler */
 }
 
 static OWN_FRAME void recurse(int depth)
@@ -93,6 +93,24 @@ static OWN_FRAME void in_plugins(char **arguments)
 	execv(arguments[2], arguments + 2);
 }
 
+static void *executable(const unsigned char *code, size_t size)
+{
+	return memcpy(mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+		      code, size);
+}
+
+/* Calls nap() from generated code whose frame pointer points at itself. */
+static OWN_FRAME void in_looped(char **arguments __attribute__((unused)))
+{
+	/* push %rbp; push %rdi; push %rdi; mov %rsp, %rbp; mov %rbp, (%rbp); call *%rdi; ... */
+	static const unsigned char code[] = { 0x55, 0x57, 0x57, 0x48, 0x89, 0xe5, 0x48, 0x89,
+					      0x6d, 0x00, 0xff, 0xd7, 0x5f, 0x5f, 0x5d, 0xc3 };
+
+	((void (*)(void (*)(void)))executable(code, sizeof(code)))(nap);
+	sink = 0;
+}
+
 /* Twice generates code that calls nap(), and lists it in the perf map. */
 static OWN_FRAME void in_generated(char **arguments __attribute__((unused)))
 {
@@ -104,10 +122,8 @@ static OWN_FRAME void in_generated(char **arguments __attribute__((unused)))
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
 	map = fopen(path, "w");
 	for (int i = 0; i < 2; i++) {
-		void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
-				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		void *page = executable(code, sizeof(code));
 
-		memcpy(page, code, sizeof(code));
 		fprintf(map, "%lx %zx compiled_%d\n", (unsigned long)page, sizeof(code), i);
 		fflush(map);
 		/* The longer wait decides which stack its finding shows. */
@@ -125,7 +141,7 @@ int main(int argc, char **argv)
 	} modes[] = {
 		{ "deep", in_deep },	       { "signal", in_signal }, { "vfork", in_vfork },
 		{ "popen", in_popen },	       { "vdso", in_vdso },	{ "plugins", in_plugins },
-		{ "generated", in_generated },
+		{ "generated", in_generated }, { "looped", in_looped },
 	};
 
 	for (size_t i = 0; argc > 1 && i < sizeof(modes) / sizeof(modes[0]); i++) {

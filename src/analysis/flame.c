@@ -23,17 +23,23 @@ struct path_maker {
 };
 
 static const struct {
-	const char *name, *section;
+	const char *name, *title, *section;
 	bool on_cpu, off_cpu;
 } weights[WEIGHT_COUNT] = {
-	[WEIGHT_OFF_CPU] = { "off-cpu", "waiting", .off_cpu = true },
-	[WEIGHT_ON_CPU] = { "on-cpu", "on CPU", .on_cpu = true },
-	[WEIGHT_WALL] = { "wall", "running or waiting", .on_cpu = true, .off_cpu = true },
+	[WEIGHT_OFF_CPU] = { "off-cpu", "off-CPU time", "waiting", .off_cpu = true },
+	[WEIGHT_ON_CPU] = { "on-cpu", "on-CPU time", "on CPU", .on_cpu = true },
+	[WEIGHT_WALL] = { "wall", "wall time", "running or waiting", .on_cpu = true,
+			  .off_cpu = true },
 };
 
 const char *flame_weight_name(enum flame_weight weight)
 {
 	return weights[weight].name;
+}
+
+const char *flame_weight_title(enum flame_weight weight)
+{
+	return weights[weight].title;
 }
 
 const char *flame_cause_name(const struct cause *cause)

@@ -62,5 +62,8 @@ void flame_free(struct flame *flame);
 /* "off-cpu", "on-cpu" or "wall". */
 const char *flame_weight_name(enum flame_weight weight);
 
+/* "off-CPU time" and so on. */
+const char *flame_weight_title(enum flame_weight weight);
+
 /* "[pipe: sh -c date]". Interned. */
 const char *flame_cause_name(const struct cause *cause);

@@ -145,11 +145,11 @@ static void write_controls(FILE *out, const struct flame *flame)
 	      "<button type=\"button\" disabled=\"\">Reset zoom</button>"
 	      "<output></output></div></foreignObject>\n<text class=\"key\" y=\"54\">",
 	      out);
-	for (int class = 0; class <= CLASS_COUNT; class ++)
-		if (present[class])
+	for (int each = 0; each <= CLASS_COUNT; each++)
+		if (present[each])
 			fprintf(out, "<tspan class=\"%s\">■</tspan> %s&#8195;",
-				class == CLASS_COUNT ? "idle" : class_name(class),
-				class == CLASS_COUNT ? "Idle" : class_title(class));
+				each == CLASS_COUNT ? "idle" : class_name(each),
+				each == CLASS_COUNT ? "Idle" : class_title(each));
 	fputs(flame->weighed_ns || flame->asynchronous.total_ns ? "</text>\n"
 								: "No such time was seen.</text>\n",
 	      out);

@@ -6,20 +6,20 @@
 #include "output/markup.h"
 
 #define MOST_COLUMNS 120
-#define DOUBLINGS 64
-#define FEWEST_BARS 7
-#define FIRST_TURN_DOUBLING 9 /* see TURN_LENGTHS */
+#define MOST_BARS 36
+#define FEWEST_BARS 5
+#define SHORTEST_TURN_NS UINT64_C(1024) /* see TURN_LENGTHS */
 
 void html_time_split(FILE *out, const struct analysis *analysis)
 {
 	g_autoptr(GString) key = g_string_new(NULL);
 
 	fputs("<div class=\"split\">", out);
-	for (int class = 0; class <= CLASS_COUNT; class ++) {
-		bool idle = class == CLASS_COUNT;
-		const char *style = idle ? "idle" : class_name(class);
-		const char *title = idle ? "Idle" : class_title(class);
-		u64 ns = idle ? analysis->idle_ns : analysis->class_ns[class];
+	for (int each = 0; each <= CLASS_COUNT; each++) {
+		bool idle = each == CLASS_COUNT;
+		const char *style = idle ? "idle" : class_name(each);
+		const char *title = idle ? "Idle" : class_title(each);
+		u64 ns = idle ? analysis->idle_ns : analysis->class_ns[each];
 		double share = fraction_of(ns, analysis->totals.wall_ns);
 
 		if (!ns)
@@ -54,9 +54,9 @@ static GArray *timeline_columns(const struct analysis *analysis)
 			const struct slice *slice =
 				&g_array_index(analysis->profile->slices, struct slice, i);
 
-			for (int class = 0; class < CLASS_COUNT; class ++) {
-				column.sum.class_ns[class] += slice->class_ns[class];
-				column.busy_ns += slice->class_ns[class];
+			for (int each = 0; each < CLASS_COUNT; each++) {
+				column.sum.class_ns[each] += slice->class_ns[each];
+				column.busy_ns += slice->class_ns[each];
 			}
 			column.sum.asynchronous_ns += slice->asynchronous_ns;
 			column.sum.stalls += slice->stalls;
@@ -116,18 +116,18 @@ static void write_column(FILE *out, const struct track *track, const struct colu
 	fprintf(out, "<div style=\"flex-grow:%.0f\" title=\"%.2f%s at +%s",
 		(double)column->length_ns / NS_PER_US, track->value(column), track->unit,
 		text_duration(column->start_ns).text);
-	for (int class = 0; !track->style && class < CLASS_COUNT; class ++)
-		if (column->sum.class_ns[class])
-			fprintf(out, "\n%s: %s", class_title(class),
-				text_duration(column->sum.class_ns[class]).text);
+	for (int each = 0; !track->style && each < CLASS_COUNT; each++)
+		if (column->sum.class_ns[each])
+			fprintf(out, "\n%s: %s", class_title(each),
+				text_duration(column->sum.class_ns[each]).text);
 	fputs("\">", out);
 	if (track->style && height > 0)
 		write_bar(out, track->style, height);
-	for (int class = 0; !track->style && class < CLASS_COUNT; class ++)
-		if (column->sum.class_ns[class])
-			write_bar(
-				out, class_name(class),
-				height * fraction_of(column->sum.class_ns[class], column->busy_ns));
+	for (int each = 0; !track->style && each < CLASS_COUNT; each++)
+		if (column->sum.class_ns[each])
+			write_bar(out, class_name(each),
+				  height *
+					  fraction_of(column->sum.class_ns[each], column->busy_ns));
 	fputs("</div>\n", out);
 }
 
@@ -163,43 +163,56 @@ void html_timeline(FILE *out, const struct analysis *analysis)
 
 		fprintf(out, "<span>%s</span>", ns ? text_duration(ns).text : "0");
 	}
-	fputs("</div></div></section>\n", out);
+	fputs("</div>\n<ul class=\"legend\">", out);
+	for (int each = 0; each < CLASS_COUNT; each++)
+		if (analysis->class_ns[each])
+			fprintf(out, "<li><i class=\"dot %s\"></i>%s", class_name(each),
+				class_title(each));
+	fputs("</ul></div></section>\n", out);
 }
 
-/* counts[n] is of lengths from 2^n to 2^(n + 1) ns. Bars that reach `alarm_ns` stand out. */
-static void write_histogram(FILE *out, const double *counts, const char *style, u64 alarm_ns,
-			    bool estimated)
+struct histogram {
+	u64 edges[MOST_BARS + 1]; /* bar n counts lengths from edges[n] to edges[n + 1] */
+	double counts[MOST_BARS];
+	const char *style;
+	u64 alarm_ns; /* bars wholly above it stand out; 0 for none */
+	bool estimated;
+};
+
+static void write_histogram(FILE *out, const struct histogram *histogram)
 {
-	int first = DOUBLINGS, last = 0, label_step;
+	const char *mark = estimate_mark(histogram->estimated);
+	int first = MOST_BARS, last = 0, label_step;
 	double peak = 0;
 
-	for (int n = 0; n < DOUBLINGS; n++) {
-		if (counts[n] <= 0)
+	for (int n = 0; n < MOST_BARS; n++) {
+		if (histogram->counts[n] <= 0)
 			continue;
 		first = MIN(first, n);
 		last = n;
-		peak = MAX(peak, counts[n]);
+		peak = MAX(peak, histogram->counts[n]);
 	}
-	while (peak > 0 && last - first + 1 < FEWEST_BARS) {
+	if (peak == 0)
+		return;
+	while (last - first + 1 < FEWEST_BARS) {
 		first = MAX(first - 1, 0);
-		last = MIN(last + 1, DOUBLINGS - 1);
+		last = MIN(last + 1, MOST_BARS - 1);
 	}
-	label_step = (last - first) / 5 + 1;
+	label_step = (last - first) / 7 + 1;
 	fputs("<div class=\"bars histogram\">", out);
 	for (int n = first; n <= last; n++) {
-		u64 least_ns = UINT64_C(1) << n;
+		double count = histogram->counts[n];
+		u64 least_ns = histogram->edges[n];
+		bool alarming = histogram->alarm_ns && least_ns >= histogram->alarm_ns;
 
-		fprintf(out, "<div title=\"%s%s from %s to %s\">", estimate_mark(estimated),
-			text_count(counts[n]).text, text_duration(least_ns).text,
-			text_duration(2 * least_ns).text);
-		if (counts[n] > 0) {
-			write_bar(out, alarm_ns && 2 * least_ns > alarm_ns ? "stalled" : style,
-				  MAX(counts[n] / peak, 0.02));
-			if (label_step <= 2 || counts[n] == peak)
-				fprintf(out, "<b>%s%s</b>", estimate_mark(estimated),
-					text_count(counts[n]).text);
-		}
-		if ((n - first) % label_step == label_step / 2)
+		fprintf(out, "<div title=\"%s%s from %s to %s\">", mark, text_count(count).text,
+			text_duration(least_ns).text, text_duration(histogram->edges[n + 1]).text);
+		if (count > 0)
+			write_bar(out, alarming ? "stalled" : histogram->style,
+				  MAX(count / peak, 0.02));
+		if (count >= 0.5 && (label_step == 1 || count == peak))
+			fprintf(out, "<b>%s%s</b>", mark, text_count(count).text);
+		if (n > first && (n - first) % label_step == 0)
 			fprintf(out, "<span>%s</span>", text_duration(least_ns).text);
 		fputs("</div>", out);
 	}
@@ -208,18 +221,30 @@ static void write_histogram(FILE *out, const double *counts, const char *style, 
 
 void html_wait_histogram(FILE *out, const struct finding *finding)
 {
-	double counts[DOUBLINGS] = { 0 };
+	struct histogram histogram = { .edges = { 0, NS_PER_US, 2 * NS_PER_US, 5 * NS_PER_US },
+				       .style = class_name(finding->cause->class),
+				       .estimated = finding->estimated };
+	int at = 0;
 
-	for_each_item(struct histogram_bar, bar, finding->histogram)
-		counts[g_bit_storage(bucket_middle(bar->bucket)) - 1] += bar->count;
-	write_histogram(out, counts, class_name(finding->cause->class), 0, finding->estimated);
+	for (int n = 4; n <= MOST_BARS; n++)
+		histogram.edges[n] = 10 * histogram.edges[n - 3];
+	for_each_item(struct histogram_bar, bar, finding->histogram) {
+		/* By a bucket's top, so that a sleep of just over 20 ms is not counted under it. */
+		while (at < MOST_BARS - 1 &&
+		       bucket_middle(bar->bucket) * 1.03 >= histogram.edges[at + 1])
+			at++;
+		histogram.counts[at] += bar->count;
+	}
+	write_histogram(out, &histogram);
 }
 
 void html_turn_histogram(FILE *out, const struct analysis *analysis)
 {
-	double counts[DOUBLINGS] = { 0 };
+	struct histogram histogram = { .style = "on_cpu", .alarm_ns = analysis->profile->stall_ns };
 
-	for (int n = 0; n < TURN_LENGTHS; n++)
-		counts[FIRST_TURN_DOUBLING + n] = analysis->loops.lengths[n];
-	write_histogram(out, counts, "on_cpu", analysis->profile->stall_ns, false);
+	for (int n = 0; n < MOST_BARS; n++) {
+		histogram.edges[n + 1] = SHORTEST_TURN_NS << n;
+		histogram.counts[n] = n < TURN_LENGTHS ? analysis->loops.lengths[n] : 0;
+	}
+	write_histogram(out, &histogram);
 }

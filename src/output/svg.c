@@ -37,8 +37,8 @@ static void add_paragraph(struct heading *heading, const char *style, const char
 void svg_write(FILE *out, const struct analysis *analysis, const struct output_options *options)
 {
 	struct flame *flame = flame_new(analysis, options->weight, NULL);
-	const char *title = text_interned("%s: %s time", analysis->profile->target,
-					  flame_weight_name(options->weight));
+	const char *title = text_interned("%s: %s", analysis->profile->target,
+					  flame_weight_title(options->weight));
 	g_autoptr(GString) markup = g_string_new(NULL);
 	struct heading heading = { markup, MARGIN / 2 };
 

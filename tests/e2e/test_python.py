@@ -92,7 +92,7 @@ def test_freed_code_does_not_lend_its_names(python):
 
 
 def test_first_wait_of_a_short_script():
-    report = launch(PYTHON, "-S", "-c", "import time\ntime.sleep(0.05)")
+    report = launch(PYTHON, "-S", "-c", "import time\ntime.sleep(0.3)")
     assert python_stack(report.wait("sleep")) == [["<module>", "<string>", 2]]
 
 

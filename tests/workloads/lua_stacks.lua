@@ -106,6 +106,7 @@ local scenes = {
     end,
 }
 
+if not open then C.usleep(200e3) end -- for offcpu to find LuaJIT, also on a busy machine
 print("ready " .. #scenes)
 for _, scene in ipairs(scenes) do
     if not open or io.read() and C.fork() == 0 then

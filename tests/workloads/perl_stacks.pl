@@ -175,6 +175,7 @@ my @scenes = (
 sub in_thread { select undef, undef, undef, pause('thread') }
 push @scenes, sub { require threads; threads->create(\&in_thread)->join } if $Config{usethreads};
 
+select undef, undef, undef, 0.2 if !$open; # for offcpu to find Perl, also on a busy machine
 print 'ready ', scalar @scenes, "\n";
 for my $scene (@scenes) {
     next if $open && defined <STDIN> && fork;

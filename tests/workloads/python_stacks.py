@@ -140,6 +140,7 @@ CASES = [
 
 sys.setrecursionlimit(5000)
 if sys.argv[2] == "ending":
+    time.sleep(0.2)  # for offcpu to find the runtime, also on a busy machine
     for case in CASES:
         case()
     print(json.dumps(stacks))

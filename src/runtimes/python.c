@@ -97,9 +97,10 @@ static const struct language python = { "Python", decode };
 static void read_again(struct program *program, struct walk_frame *frame)
 {
 	struct walk *walk = walk_prepare(program);
+	bool thorough = !(frame->tag & PYTHON_TAG_QUICK);
 	u64 tag;
 
-	if (!frame->tag || python_identify(walk, frame->code) != WALK_DONE)
+	if (!frame->tag || python_identify(walk, frame->code, thorough) != WALK_DONE)
 		return;
 	tag = python_cursor(walk)->current.tag;
 	if (!(u32)tag || ((u32)frame->tag ? tag != frame->tag : tag >> 32 != frame->tag >> 32))

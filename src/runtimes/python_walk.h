@@ -37,6 +37,9 @@ enum python_part {
 #define PYTHON_MAX_CHUNKS 64
 #define PYTHON_NOTE_INTERPRETER 0 /* notes[] holds the thread's PyInterpreterState, or 0 */
 #define PYTHON_DIGEST_WORDS 8
+#define PYTHON_THOROUGH_FRAMES 8
+#define PYTHON_TAG_QUICK 2
+#define PYTHON_SOURCE_ENDING ('.' | 'p' << 8 | 'y' << 16)
 
 /* Where a thread keeps the values of pthread keys, from its thread pointer. */
 #define GLIBC_FIRST_KEY_BLOCK 0x310
@@ -50,9 +53,9 @@ struct __attribute__((may_alias)) python_cursor {
 	__u64 thread, frame;
 	__u64 cframe, outer_cframe, outer_frame; /* 3.10 and 3.11: the evaluators on the C stack */
 	struct walk_frame current;
-	__u64 name, file, lines, first_traceable; /* of current.code */
-	__u64 digested_file, file_digest;	  /* neighbouring frames often share a file */
-	__u64 data, size, width;		  /* what python_locate() found */
+	__u64 name, file, lines, first_traceable;      /* of current.code */
+	__u64 digested_file, file_digest, file_ending; /* neighbouring frames often share a file */
+	__u64 data, size, width;		       /* what python_locate() found */
 	__u64 sending, chunk; /* whether blobs are due, and which chunk is next */
 };
 
@@ -119,26 +122,36 @@ WALK_FUNCTION __u64 python_digest(struct walk *walk, __u64 object, int is_text)
 	return hash | 1;
 }
 
-/* Before 3.12 gave code a version, only contents tell it from freed code in the same place. */
-WALK_INLINE __u32 python_digest_code(struct walk *walk)
+/*
+ * Before 3.12 gave code a version, only contents tell it from freed code in the same place. Reading
+ * them is most of a walk's cost, so unless `thorough`, a source file and a first line will do.
+ */
+WALK_INLINE __u32 python_digest_code(struct walk *walk, int thorough)
 {
 	struct python_cursor *cursor = python_cursor(walk);
-	__u64 name = python_digest(walk, cursor->name, 1);
-	__u64 lines = python_digest(walk, cursor->lines, 0);
+	__u64 name, lines;
 
-	if (cursor->digested_file != cursor->file)
+	if (cursor->digested_file != cursor->file) {
+		cursor->digested_file = cursor->file;
 		cursor->file_digest = python_digest(walk, cursor->file, 1);
-	cursor->digested_file = cursor->file;
-	if (!name || !lines || !cursor->file_digest)
+		cursor->file_ending = walk_u32(walk, cursor->data + cursor->size - 4) >> 8;
+	}
+	if (!cursor->file_digest)
 		return 0;
-	return walk_mix(walk_mix(name, lines << 1), cursor->file_digest) | 1;
+	if (!thorough && cursor->file_ending == PYTHON_SOURCE_ENDING)
+		return cursor->file_digest | PYTHON_TAG_QUICK;
+	name = python_digest(walk, cursor->name, 1);
+	lines = python_digest(walk, cursor->lines, 0);
+	if (!name || !lines)
+		return 0;
+	return (walk_mix(walk_mix(name, lines << 1), cursor->file_digest) | 1) & ~PYTHON_TAG_QUICK;
 }
 
 /*
  * Reads a code object into the cursor. The tag's high half comes from the object itself, and its
  * low half from what that points to. A half is zero if its memory could not be read.
  */
-WALK_INLINE int python_identify(struct walk *walk, __u64 code)
+WALK_INLINE int python_identify(struct walk *walk, __u64 code, int thorough)
 {
 	const struct python_layout *layout = &python_config(walk)->layout;
 	struct python_cursor *cursor = python_cursor(walk);
@@ -158,7 +171,7 @@ WALK_INLINE int python_identify(struct walk *walk, __u64 code)
 	version = layout->code_version ? (__u32)python_field(walk, layout->code_version) : 0;
 	hash = walk_mix(walk_mix(cursor->current.flags, cursor->name), cursor->file);
 	cursor->current.tag = walk_mix(hash, cursor->lines) << 32;
-	cursor->current.tag |= version ?: python_digest_code(walk);
+	cursor->current.tag |= version ?: python_digest_code(walk, thorough);
 	return WALK_DONE;
 }
 
@@ -277,7 +290,7 @@ WALK_INLINE int python_take_frame(struct walk *walk)
 		return WALK_MORE;
 	}
 	anchor = python_cframe(walk, frame);
-	if (python_identify(walk, code) != WALK_DONE)
+	if (python_identify(walk, code, walk->result.count < PYTHON_THOROUGH_FRAMES) != WALK_DONE)
 		return WALK_UNREADABLE;
 	if (layout->code_instructions) {
 		position -= code + layout->code_instructions;

@@ -14,6 +14,8 @@ CFLAGS ?= -O2 -g
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DOFFCPU_VERSION='"$(VERSION)"' -I. -Isrc \
 	-isystem $(BUILD) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 LDLIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
+# The kernel fixes the parameters of callbacks.
+BPF_WARNINGS := -Wno-unused-parameter
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. -Isrc \
 	-idirafter /usr/include/x86_64-linux-gnu
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -57,7 +59,7 @@ $(filter $(BUILD)/obj/src/capture/%,$(OBJECTS)): | $(SKELETON)
 # Linking through bpftool drops the DWARF and keeps the BTF.
 $(BUILD)/offcpu.bpf.o: bpf/offcpu.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) $(WARNINGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.full
+	$(CLANG) $(BPF_FLAGS) $(WARNINGS) $(BPF_WARNINGS) -MMD -MP -MT $@ -MF $(@:.o=.d) -c $< -o $@.full
 	$(BPFTOOL) gen object $@ $@.full
 
 $(SKELETON): $(BUILD)/offcpu.bpf.o
@@ -92,6 +94,7 @@ $(BUILD)/fuzz_%: $(BUILD)/sanitized/tests/fuzz/fuzz_%.o $(BUILD)/sanitized/libof
 # A stamp for each file lets clang-tidy run in parallel, and only on what changed.
 TIDY_FLAGS = $(PROJECT_FLAGS)
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_FLAGS)
+$(BUILD)/tidy/bpf/%: WARNINGS += $(BPF_WARNINGS)
 $(filter %.cc.ok %.cpp.ok,$(TIDY_STAMPS)): TIDY_FLAGS = -std=gnu++17
 $(filter $(BUILD)/tidy/src/capture/%,$(TIDY_STAMPS)): | $(SKELETON)
 

@@ -72,7 +72,7 @@ static __always_inline void holder_find(struct wait_record *record, struct task_
  */
 static __always_inline __u32 quota_note(struct thread_state *state, struct task_struct *task)
 {
-	struct cfs_rq *queue;
+	struct cfs_rq *queue = NULL;
 
 	if (bpf_core_field_exists(task->throttled))
 		return task->throttled ? WAIT_THROTTLED : 0;

@@ -98,6 +98,7 @@ static __always_inline void open_wait_send(struct seq_file *out, struct thread_s
 		return;
 	record = &draft->record;
 	wait_describe(draft, state, task, absence, CONTEXT_READING);
+	record->header.kind = RECORD_OPEN_WAIT;
 	record->header.time = reading->header.time;
 	record->sequence = reading->sequence;
 	record->runs = task->sched_info.pcount;
@@ -132,8 +133,15 @@ int on_reading(struct bpf_iter__task *iterator)
 		return 0;
 	if (!own_namespace)
 		namespace_learn();
+	if (controls.seeding == SEED_LIST) {
+		__u32 pid = pid_of(task);
+
+		if (!task->exit_state && is_target(task))
+			bpf_seq_write(iterator->meta->seq, &pid, sizeof(pid));
+		return 0;
+	}
 	state = state_of(task);
-	if (controls.seeding && !task->exit_state) {
+	if (controls.seeding == SEED_TRACE && !task->exit_state) {
 		if (!state && is_target(task))
 			state = thread_create(task);
 		if (state && (!state->account.sequence || seeded_wrongly(state, task)))

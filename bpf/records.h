@@ -36,6 +36,12 @@ enum scope {
 	SCOPE_THREADS,
 };
 
+enum seeding {
+	SEED_NOTHING,
+	SEED_LIST,  /* a reading gives only the pid of each target, as a bare __u32 */
+	SEED_TRACE, /* it starts to trace the targets that it meets */
+};
+
 /* Fixed before the programs load. */
 struct settings {
 	__u32 scope;
@@ -53,7 +59,7 @@ struct controls {
 	__u64 sample_period_ns;
 	__u64 describe_before; /* a reading describes the waits that began before this time... */
 	__u32 describe_most;   /* ...but no more than this many */
-	__u32 seeding;	       /* a reading starts to trace the targets that it meets */
+	__u32 seeding;
 	__u32 launch_pid;      /* traced from its exec on */
 };
 
@@ -73,6 +79,7 @@ enum record_kind {
 	RECORD_WALK,
 	RECORD_PAGE,
 	RECORD_WAIT,
+	RECORD_OPEN_WAIT, /* from a reading, so without pages or a walk */
 	RECORD_SAMPLE,
 	RECORD_LOOP,
 	RECORD_STALL,
@@ -238,7 +245,7 @@ enum wait_flag {
 	WAIT_MORE_FILES = 1 << 10,
 };
 
-/* RECORD_WAIT and RECORD_SAMPLE. Only `file_count` files are sent. */
+/* RECORD_WAIT, RECORD_OPEN_WAIT and RECORD_SAMPLE. Only `file_count` files are sent. */
 struct wait_record {
 	struct record_header header;
 	__u64 start, blocked_ns, runqueue_ns;

@@ -64,7 +64,6 @@ static __always_inline void wait_describe(struct draft *draft, struct thread_sta
 {
 	struct wait_record *record = &draft->record;
 
-	record->header.kind = RECORD_WAIT;
 	record->start = absence->start;
 	record->blocked_ns = absence->blocked_ns;
 	record->runqueue_ns = absence->runqueue_ns;
@@ -87,6 +86,7 @@ static __always_inline void wait_take(void *hook, struct thread_state *state,
 		return;
 	record = &draft->record;
 	wait_describe(draft, state, task, absence, CONTEXT_RESUME);
+	record->header.kind = RECORD_WAIT;
 	record->header.time = now;
 	record->weight_ns = weight_ns;
 	record->sequence = state->account.sequence - 2;

@@ -1,0 +1,340 @@
+#include "capture/capture.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "capture/inbox.h"
+#include "capture/launch.h"
+#include "capture/machine.h"
+#include "capture/proc.h"
+#include "capture/records.h"
+#include "capture/target.h"
+#include "common/clock.h"
+#include "common/message.h"
+#include "common/text.h"
+
+#define POLL_NS (50 * NS_PER_MS)
+
+/* A new program's runtime must be found before a short script is over. */
+#define EAGER_POLL_NS NS_PER_MS
+#define EAGER_FOR_NS (30 * NS_PER_MS)
+
+/* At the usual rate, a command of 300 ms would get 30 samples. */
+#define FIRST_SECOND_HZ 999
+
+/* How long event loops are looked for: at first, in a command, and after a sign of one. */
+#define LOOP_SEARCH_NS (400 * NS_PER_MS)
+#define COMMAND_LOOP_SEARCH_NS (3 * NS_PER_S)
+#define SIGHTING_SEARCH_NS (5 * NS_PER_S)
+
+/* A reading leaves younger waits to end by themselves. */
+#define OPEN_WAIT_AGE_NS (100 * NS_PER_MS)
+#define OPEN_WAIT_BURST 20000
+
+/* Long enough for every CPU to see a new end of the window before it comes. */
+#define CLOSING_NS (200 * NS_PER_US)
+#define COMMAND_PATIENCE_MS 1000
+
+struct capture {
+	struct capture_options *options;
+	const struct capture_sink *sink;
+	struct launch launch;
+	struct hooks hooks;
+	struct inbox *inbox;
+	struct records records;
+	struct capture_losses losses;
+	int first_target; /* a pidfd that tells of its exit at once, or -1 */
+	u64 started_at, probed_at;
+	u64 loop_search_until;
+	u32 hz;
+};
+
+static int refuse(const struct capture *capture, int error, const char *why)
+{
+	return fail(error, "cannot trace %s: %s", target_phrase(&capture->options->target), why);
+}
+
+static void *read_kernel_names(void *symbols)
+{
+	symbols_has_kernel(symbols);
+	return NULL;
+}
+
+/* Each file that a target has mapped is held open. */
+static void allow_many_files(void)
+{
+	struct rlimit files;
+
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+static int load(struct capture *capture)
+{
+	struct symbols *symbols = symbols_new();
+	int error;
+
+	allow_many_files();
+	g_thread_unref(g_thread_new("offcpu-kallsyms", read_kernel_names, symbols));
+	records_init(&capture->records, capture->sink, &capture->hooks, symbols);
+	error = hooks_open(&capture->hooks, capture->options);
+	if (!error && !(capture->inbox = inbox_open(&capture->hooks)))
+		error = -errno;
+	return error ? refuse(capture, error, machine_refusal(-error)) : 0;
+}
+
+struct capture *capture_open(struct capture_options *options, const struct capture_sink *sink)
+{
+	struct capture *capture = g_new0(struct capture, 1);
+	const char *obstacle = machine_obstacle();
+	int error = target_resolve(&options->target);
+
+	capture->options = options;
+	capture->sink = sink;
+	if (!error && obstacle)
+		error = refuse(capture, EPERM, obstacle);
+	if (!error && options->target.kind == TARGET_COMMAND)
+		error = launch_prepare(&capture->launch, options);
+	if (!error && !load(capture))
+		return capture;
+	launch_close(&capture->launch);
+	hooks_close(&capture->hooks);
+	g_free(capture);
+	return NULL;
+}
+
+static void take(struct capture *capture, u64 until)
+{
+	records_handle(&capture->records, inbox_take(capture->inbox, until));
+}
+
+static int read_tasks(struct capture *capture, enum seeding seeding, u64 describe_before)
+{
+	g_autoptr(GByteArray) readings = g_byte_array_new();
+	int error;
+
+	capture->hooks.controls->seeding = seeding;
+	capture->hooks.controls->describe_before = describe_before;
+	error = hooks_read(&capture->hooks, readings);
+	inbox_add(capture->inbox, readings);
+	return error;
+}
+
+static void adopt_with_ancestors(struct tasks *tasks, GHashTable *pending, pid_t pid)
+{
+	if (!g_hash_table_remove(pending, GINT_TO_POINTER(pid)))
+		return;
+	adopt_with_ancestors(tasks, pending, (pid_t)proc_status(pid, "PPid"));
+	tasks_adopt(tasks, pid);
+}
+
+/* Runtimes are found before the window opens, so that its first waits have their frames. */
+static int adopt_targets(struct capture *capture)
+{
+	g_autoptr(GHashTable) pending = g_hash_table_new(NULL, NULL);
+	g_autoptr(GByteArray) list = g_byte_array_new();
+	int error;
+
+	capture->hooks.controls->seeding = SEED_LIST;
+	error = hooks_read(&capture->hooks, list);
+	for (size_t i = 0; i < list->len / sizeof(pid_t); i++)
+		g_hash_table_add(pending, GINT_TO_POINTER(((pid_t *)list->data)[i]));
+	for (size_t i = 0; i < list->len / sizeof(pid_t); i++)
+		adopt_with_ancestors(&capture->records.tasks, pending, ((pid_t *)list->data)[i]);
+	tasks_probe(&capture->records.tasks, false);
+	return error;
+}
+
+static int sample_at(struct capture *capture, u32 hz)
+{
+	if (hz == capture->hz)
+		return 0;
+	capture->hz = hz;
+	return hooks_sample(&capture->hooks, hz);
+}
+
+static int search_loops(struct capture *capture, u64 now)
+{
+	u64 sighted_at = capture->records.sighted_at;
+
+	if (!capture->options->stall_ns)
+		return 0;
+	return hooks_watch_returns(&capture->hooks,
+				   capture->records.tasks.loops || now < capture->loop_search_until ||
+					   (sighted_at && now < sighted_at + SIGHTING_SEARCH_NS));
+}
+
+static int open_window(struct capture *capture, u64 *start)
+{
+	const struct capture_options *options = capture->options;
+	volatile struct controls *controls = capture->hooks.controls;
+	bool is_command = capture->launch.pid;
+	int error = 0;
+
+	capture->loop_search_until = UINT64_MAX;
+	if (is_command)
+		tasks_adopt(&capture->records.tasks, capture->launch.pid);
+	else
+		error = adopt_targets(capture);
+	error = error ?: search_loops(capture, 0);
+	if (!error && options->sample_hz)
+		error = sample_at(capture, MAX(options->sample_hz, is_command ? FIRST_SECOND_HZ : 0));
+	if (error)
+		return error;
+
+	*start = capture->started_at = clock_now();
+	capture->loop_search_until = *start + (is_command ? COMMAND_LOOP_SEARCH_NS : LOOP_SEARCH_NS);
+	controls->describe_most = OPEN_WAIT_BURST;
+	controls->launch_pid = capture->launch.pid;
+	if (options->duration_ns)
+		controls->window_end = *start + options->duration_ns;
+	/* The second pass finds threads that were born behind the first. */
+	for (int pass = 0; pass < 2 && !is_command; pass++)
+		error = error ?: read_tasks(capture, SEED_TRACE, 0);
+	return error;
+}
+
+int capture_start(struct capture *capture, u64 *start)
+{
+	const GArray *ids = capture->options->target.ids;
+	pid_t first = capture->launch.pid ?: ids->len ? g_array_index(ids, pid_t, 0) : 0;
+	int error;
+
+	capture->first_target = (int)syscall(SYS_pidfd_open, first, 0);
+	error = open_window(capture, start);
+	if (error)
+		return refuse(capture, error, machine_refusal(-error));
+	if (capture->launch.pid)
+		return launch_release(&capture->launch);
+	take(capture, clock_now());
+	if (!g_hash_table_size(capture->records.tasks.threads))
+		return refuse(capture, ESRCH, "it has exited; choose one that runs");
+	return 0;
+}
+
+bool capture_poll(struct capture *capture, u64 deadline, int input)
+{
+	struct pollfd sources[] = {
+		{ input, POLLIN, 0 },
+		{ capture->first_target, POLLIN, 0 },
+		{ inbox_fd(capture->inbox), POLLIN, 0 },
+	};
+	u64 now = clock_now();
+	u64 pause = now < capture->records.exec_at + EAGER_FOR_NS ? EAGER_POLL_NS : POLL_NS;
+	u64 until = CLAMP(MIN(deadline, capture->hooks.controls->window_end), now, now + pause);
+	struct timespec timeout = { .tv_nsec = (long)(until - now) };
+	bool interrupted = ppoll(sources, G_N_ELEMENTS(sources), &timeout, NULL) < 0;
+
+	if (sources[1].revents) {
+		close(capture->first_target);
+		capture->first_target = -1;
+	}
+	now = clock_now();
+	take(capture, now);
+	if (now >= capture->probed_at + pause) {
+		tasks_probe(&capture->records.tasks, true);
+		capture->probed_at = now;
+	}
+	if (capture->hz && now >= capture->started_at + NS_PER_S)
+		sample_at(capture, capture->options->sample_hz);
+	search_loops(capture, now);
+	return interrupted || sources[0].revents;
+}
+
+u64 capture_read(struct capture *capture)
+{
+	volatile struct controls *controls = capture->hooks.controls;
+	u64 began = clock_now(), now;
+
+	controls->describe_most =
+		MIN(controls->describe_most + capture->options->stack_rate, OPEN_WAIT_BURST);
+	parties_refresh(&capture->records.parties);
+	read_tasks(capture, SEED_NOTHING, began - OPEN_WAIT_AGE_NS);
+	now = clock_now();
+	take(capture, now);
+	tasks_tidy(&capture->records.tasks, began);
+	return MIN(now, controls->window_end);
+}
+
+static bool is_running(const struct capture *capture, pid_t id)
+{
+	const struct tasks *tasks = &capture->records.tasks;
+	const struct thread *thread = tasks_thread_of_tid(tasks, id);
+	const struct process *process = tasks_process(tasks, id);
+
+	if (capture->options->target.kind == TARGET_THREADS)
+		return thread && !thread->exited_at;
+	return process && !process->exited_at;
+}
+
+bool capture_is_over(struct capture *capture)
+{
+	const GArray *ids = capture->options->target.ids;
+
+	if (clock_now() >= capture->hooks.controls->window_end)
+		return true;
+	if (capture->launch.pid)
+		return launch_reap(&capture->launch, 0);
+	for_each_item(pid_t, id, ids)
+		if (is_running(capture, *id))
+			return false;
+	return ids->len;
+}
+
+struct capture_losses capture_losses(struct capture *capture)
+{
+	const volatile struct counters *counters = capture->hooks.counters;
+
+	if (counters)
+		capture->losses = (struct capture_losses){
+			.lost_events = counters->lost_records + counters->lost_threads +
+				       inbox_lost(capture->inbox),
+			.gaps = counters->gaps + hooks_skipped(&capture->hooks),
+			.threshold_ns = counters->threshold_ns,
+		};
+	return capture->losses;
+}
+
+u64 capture_finish(struct capture *capture)
+{
+	volatile struct controls *controls = capture->hooks.controls;
+	u64 end = MIN(controls->window_end, clock_now() + CLOSING_NS);
+
+	controls->window_end = end;
+	while (clock_now() <= end)
+		g_usleep(CLOSING_NS / NS_PER_US);
+	controls->describe_most = UINT32_MAX;
+	parties_refresh(&capture->records.parties);
+	read_tasks(capture, SEED_NOTHING, end);
+	/* The second brings the waits of threads that woke while their stacks were being read. */
+	take(capture, UINT64_MAX);
+	take(capture, UINT64_MAX);
+	records_release(&capture->records, 0);
+
+	if (!symbols_has_kernel(capture->records.tasks.symbols))
+		capture->sink->notice(capture->sink->context,
+				      "Stacks have no kernel frames, as /proc/kallsyms hides its "
+				      "addresses; that takes CAP_SYSLOG, and kptr_restrict below 2.");
+	capture_losses(capture);
+	inbox_close(g_steal_pointer(&capture->inbox));
+	hooks_close(&capture->hooks);
+	return end;
+}
+
+int capture_status(struct capture *capture, bool interrupted)
+{
+	struct launch *launch = &capture->launch;
+
+	if (!launch->pid)
+		return 0;
+	if (launch_reap(launch, interrupted ? COMMAND_PATIENCE_MS : 0))
+		return launch->status;
+	tell("%s is still running, as pid %d", launch->program, launch->pid);
+	return 0;
+}

@@ -1,0 +1,71 @@
+/* What a capture gives: processes, threads, and their waits with stacks. */
+#pragma once
+
+#include "bpf/records.h"
+#include "runtimes/runtimes.h"
+
+struct process {
+	pid_t pid;
+	const char *name, *command; /* interned */
+	const char *runtime;
+	bool is_fork;	/* it has run no program of its own */
+	u64 exited_at;	/* 0 while it has threads */
+	struct space *space;
+	void *data; /* the sink's own */
+
+	/* The rest is private to src/capture. */
+	pid_t parent_pid;
+	struct program *program;
+	u64 born_at;
+	u32 live_threads;
+	bool in_exec; /* its old mappings are gone, and its registers are still the old ones */
+	bool needs_probe;
+	bool needs_title;
+};
+
+struct thread {
+	u32 id;
+	pid_t tid;
+	struct process *process;
+	u64 loop_key; /* threads of one process that share one take turns at one loop; 0 for none */
+	u64 exited_at;
+	u64 read_at;
+	void *data; /* the sink's own */
+};
+
+/* A process that had a part in a wait. All is zero if there was none. */
+struct party {
+	pid_t pid;
+	const char *name, *command; /* interned */
+	const char *thread_name;    /* interned, or NULL */
+	struct process *process;    /* NULL unless it is traced */
+	struct thread *thread;
+};
+
+/* A wait, or a sample of a running thread. */
+struct wait {
+	struct thread *thread;
+	const struct wait_record *record;
+	const struct stack *stack;
+	struct runtime_hint hint;
+	struct party waker;
+	struct party holder; /* had the CPU meanwhile */
+	struct party child;  /* the call waits for it, or a sleep polls for it */
+	struct party peer;   /* at the other end of `file`, if that is on this machine */
+	const struct file_record *file; /* of those in the record, the one that it waited for */
+};
+
+struct capture_sink {
+	/* A process is new, in which case `parent` may be set, or its names have changed. */
+	void (*process)(void *context, struct process *process, const struct process *parent);
+	/* A thread's totals so far: at its start and end, and at every reading. */
+	void (*totals)(void *context, struct thread *thread, const struct thread_record *record);
+	/* An open wait is given once. Readings then show it go on, until it is given as ended. */
+	void (*wait)(void *context, const struct wait *wait);
+	void (*sample)(void *context, const struct wait *sample);
+	void (*stall)(void *context, struct thread *thread, const struct turn *turn);
+	/* The thread has been gone for a while, and is about to be freed. */
+	void (*forget)(void *context, struct thread *thread);
+	void (*notice)(void *context, const char *text);
+	void *context;
+};

@@ -1,0 +1,228 @@
+#include "capture/hooks.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/syscalls.h"
+#include "offcpu.skel.h"
+
+#define BURST_NS (2 * NS_PER_S)
+#define STACKS_PER_DOUBLING 16
+#define READ_BYTES (256 * 1024)
+
+static int print_debug(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static void settings_fill(struct settings *settings, const struct capture_options *options)
+{
+	settings->scope = options->target.kind == TARGET_THREADS ? SCOPE_THREADS : SCOPE_PROCESSES;
+	settings->own_pid = getpid();
+	settings->stall_ns = options->stall_ns ?: UINT64_MAX;
+	settings->stack_cost_ns = NS_PER_S / options->stack_rate;
+	settings->burst_ns = BURST_NS;
+	settings->step_shift = g_bit_storage(STACKS_PER_DOUBLING * settings->stack_cost_ns);
+	for (int number = 0; number < MAX_SYSCALLS; number++)
+		settings->operands[number] = syscall_numbered(number)->operand;
+}
+
+/* Compilers add suffixes such as ".isra.0" to its name. */
+static char *find_switch_function(void)
+{
+	FILE *symbols = fopen("/proc/kallsyms", "re");
+	char line[1024], *found = NULL;
+
+	while (symbols && !found && fgets(line, sizeof(line), symbols)) {
+		const char *name = strstr(line, " finish_task_switch");
+
+		if (name && !strstr(name, ".cold"))
+			found = g_strstrip(g_strdup(name));
+	}
+	if (symbols)
+		fclose(symbols);
+	return found;
+}
+
+static int attach(struct bpf_program *program, struct bpf_link **link)
+{
+	*link = bpf_program__attach(program);
+	return *link ? 0 : -errno;
+}
+
+static int attach_resume(struct offcpu_bpf *bpf)
+{
+	g_autofree char *function = NULL;
+
+	if (bpf_program__autoload(bpf->progs.on_resume))
+		return attach(bpf->progs.on_resume, &bpf->links.on_resume);
+	function = find_switch_function();
+	if (!function)
+		return -ENOENT;
+	bpf->links.on_resume_kprobe =
+		bpf_program__attach_kprobe(bpf->progs.on_resume_kprobe, false, function);
+	return bpf->links.on_resume_kprobe ? 0 : -errno;
+}
+
+static int load(struct offcpu_bpf *bpf, const struct capture_options *options)
+{
+	bool has_tracepoint =
+		!bpf_program__set_attach_target(bpf->progs.on_resume, 0, "sched_exit_tp");
+	const u8 present = 1;
+	int error;
+
+	settings_fill((struct settings *)&bpf->rodata->settings, options);
+	bpf->bss->controls.window_end = UINT64_MAX;
+	bpf_program__set_autoload(bpf->progs.on_resume, has_tracepoint);
+	bpf_program__set_autoload(bpf->progs.on_resume_kprobe, !has_tracepoint);
+	bpf_program__set_autoload(bpf->progs.on_sample, options->sample_hz);
+	bpf_program__set_autoload(bpf->progs.on_return, options->stall_ns);
+	bpf_map__set_max_entries(bpf->maps.targets, options->target.ids->len + 1);
+	error = offcpu_bpf__load(bpf);
+	for_each_item(pid_t, id, options->target.ids)
+		error = error   ?:
+				bpf_map_update_elem(bpf_map__fd(bpf->maps.targets), id, &present, 0);
+	return error;
+}
+
+int hooks_open(struct hooks *hooks, const struct capture_options *options)
+{
+	struct offcpu_bpf *bpf;
+
+	libbpf_set_print(g_getenv("OFFCPU_DEBUG") ? print_debug : NULL);
+	hooks->sample_links = g_ptr_array_new();
+	hooks->sample_events = g_array_new(FALSE, FALSE, sizeof(int));
+	hooks->bpf = bpf = offcpu_bpf__open();
+	if (!bpf)
+		return -errno;
+
+	int error = load(bpf, options);
+
+	if (error)
+		return error;
+	hooks->controls = &bpf->bss->controls;
+	hooks->counters = &bpf->bss->counters;
+	hooks->ring_fd = bpf_map__fd(bpf->maps.ring);
+	hooks->mapping_events_fd = bpf_map__fd(bpf->maps.mapping_events);
+	error = attach_resume(bpf);
+	error = error ?: attach(bpf->progs.on_switch, &bpf->links.on_switch);
+	error = error ?: attach(bpf->progs.on_waking, &bpf->links.on_waking);
+	error = error ?: attach(bpf->progs.on_fork, &bpf->links.on_fork);
+	error = error ?: attach(bpf->progs.on_exec, &bpf->links.on_exec);
+	error = error ?: attach(bpf->progs.on_child_wait, &bpf->links.on_child_wait);
+	return error ?: attach(bpf->progs.on_reading, &bpf->links.on_reading);
+}
+
+void hooks_close(struct hooks *hooks)
+{
+	if (!hooks->sample_links)
+		return;
+	for_each_pointer(struct bpf_link, link, hooks->sample_links)
+		bpf_link__destroy(link);
+	g_ptr_array_unref(hooks->sample_links);
+	g_array_unref(hooks->sample_events);
+	offcpu_bpf__destroy(hooks->bpf);
+	*hooks = (struct hooks){ 0 };
+}
+
+static int sample_cpu(struct hooks *hooks, int cpu, u64 period_ns)
+{
+	struct perf_event_attr clock = {
+		.size = sizeof(clock),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = period_ns,
+		.exclude_idle = 1,
+	};
+	int event = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	struct bpf_link *link;
+
+	if (event < 0)
+		return errno == ENODEV ? 0 : -errno; /* an offline CPU */
+	link = bpf_program__attach_perf_event(hooks->bpf->progs.on_sample, event);
+	if (!link) {
+		int error = -errno;
+
+		close(event);
+		return error;
+	}
+	g_ptr_array_add(hooks->sample_links, link);
+	g_array_append_val(hooks->sample_events, event);
+	return 0;
+}
+
+int hooks_sample(struct hooks *hooks, u32 hz)
+{
+	u64 period_ns = NS_PER_S / hz;
+	int error = 0;
+
+	hooks->controls->sample_period_ns = period_ns;
+	for_each_item(int, event, hooks->sample_events)
+		error = error ?: ioctl(*event, PERF_EVENT_IOC_PERIOD, &period_ns) ? -errno : 0;
+	if (hooks->sample_events->len)
+		return error;
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus() && !error; cpu++)
+		error = sample_cpu(hooks, cpu, period_ns);
+	return error;
+}
+
+int hooks_watch_returns(struct hooks *hooks, bool wanted)
+{
+	struct bpf_link **link = &hooks->bpf->links.on_return;
+
+	if (wanted)
+		return *link ? 0 : attach(hooks->bpf->progs.on_return, link);
+	return bpf_link__destroy(g_steal_pointer(link));
+}
+
+int hooks_read(struct hooks *hooks, GByteArray *out)
+{
+	int pass = bpf_iter_create(bpf_link__fd(hooks->bpf->links.on_reading)), error = 0;
+	ssize_t size;
+
+	if (pass < 0)
+		return pass;
+	do {
+		guint used = out->len;
+
+		g_byte_array_set_size(out, used + READ_BYTES);
+		size = read(pass, out->data + used, READ_BYTES);
+		error = size < 0 && errno != EAGAIN && errno != EINTR ? -errno : 0;
+		g_byte_array_set_size(out, used + MAX(size, 0));
+	} while (size && !error);
+	close(pass);
+	return error;
+}
+
+void hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config)
+{
+	bpf_map_update_elem(bpf_map__fd(hooks->bpf->maps.walk_configs), &pid, config, BPF_ANY);
+}
+
+void hooks_forget_walk(struct hooks *hooks, pid_t pid)
+{
+	bpf_map_delete_elem(bpf_map__fd(hooks->bpf->maps.walk_configs), &pid);
+}
+
+u64 hooks_skipped(const struct hooks *hooks)
+{
+	struct bpf_program *program;
+	u64 skipped = 0;
+
+	bpf_object__for_each_program(program, hooks->bpf->obj) {
+		struct bpf_prog_info info = { 0 };
+		u32 size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}

@@ -1,0 +1,34 @@
+/* Loads and attaches the BPF programs. Functions return 0 or a negative errno, in silence. */
+#pragma once
+
+#include "bpf/records.h"
+#include "capture/options.h"
+
+struct offcpu_bpf;
+
+struct hooks {
+	struct offcpu_bpf *bpf;
+	volatile struct controls *controls;
+	const volatile struct counters *counters;
+	int ring_fd, mapping_events_fd;
+	GPtrArray *sample_links;
+	GArray *sample_events; /* their descriptors */
+};
+
+int hooks_open(struct hooks *hooks, const struct capture_options *options);
+void hooks_close(struct hooks *hooks);
+
+/* Samples running threads at this rate from now on. */
+int hooks_sample(struct hooks *hooks, u32 hz);
+
+/* Attaches or detaches the hook on every system call's return, which times event loops. */
+int hooks_watch_returns(struct hooks *hooks, bool wanted);
+
+/* Passes over all tasks as `controls` says, and appends what that gives. */
+int hooks_read(struct hooks *hooks, GByteArray *out);
+
+void hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config);
+void hooks_forget_walk(struct hooks *hooks, pid_t pid);
+
+/* How often the kernel skipped a hook because it was running already. */
+u64 hooks_skipped(const struct hooks *hooks);

@@ -1,0 +1,19 @@
+/* Names the others in a wait: who ended it, who had the CPU, the child, the pipe's other end. */
+#pragma once
+
+#include "capture/tasks.h"
+
+struct parties {
+	const struct tasks *tasks;
+	GHashTable *strangers;	/* untraced processes by pid */
+	GHashTable *other_ends; /* pids by inode; 0 if none was found */
+	u64 search_ns;		/* spent searching /proc since the caches were emptied */
+};
+
+void parties_init(struct parties *parties, const struct tasks *tasks);
+
+/* Fills in the wait's file and parties from its record. */
+void parties_find(struct parties *parties, struct wait *wait);
+
+/* Empties the caches, since pids and inodes are reused. */
+void parties_refresh(struct parties *parties);

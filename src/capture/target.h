@@ -1,0 +1,13 @@
+/* Checks what the user asked to trace, before anything is loaded. */
+#pragma once
+
+#include "capture/options.h"
+
+/* Finds the processes of a name, and checks ids. Returns 0, or a negative errno after a message. */
+int target_resolve(struct target *target);
+
+/* "nginx: worker process (10146)". Interned. */
+const char *target_title(const struct target *target);
+
+/* "pid 4312", as the object of a message. Interned. */
+const char *target_phrase(const struct target *target);

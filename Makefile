@@ -9,7 +9,8 @@ BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 
 PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma libprotobuf-c sqlite3 zlib
-WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+# Rows of tables leave out the fields that they do not use.
+WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
 PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DOFFCPU_VERSION='"$(VERSION)"' -I. -Isrc \
 	-isystem $(BUILD) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))

@@ -53,7 +53,7 @@ struct thread_state {
 const volatile struct settings settings;
 struct controls controls;
 struct counters counters;
-struct budget budget;
+static struct budget budget;
 
 /* offcpu's own pid namespace, learned by the first reading. */
 __u64 own_namespace;

@@ -28,6 +28,7 @@ struct portion {
 	u64 total_ns, max_ns, stalled_ns;
 	u64 estimated_ns; /* a part of total_ns */
 	double count;
+	u32 samples; /* that estimated_ns rests on, at least */
 	u32 stalls;
 	bool open;
 	const char *idle_reason; /* NULL unless it counts as idle */
@@ -64,7 +65,7 @@ struct finding {
 	bool significant; /* enough for a verdict */
 	const char *idle_reason;
 	const char *advice;	 /* NULL if idle */
-	const char *detail;	 /* one more sentence of facts, or NULL */
+	char *detail;	 /* one more sentence of facts, or NULL */
 	GPtrArray *portions;	 /* heaviest first */
 	GArray *variants;	 /* heaviest first */
 	GArray *histogram;	 /* of histogram_bar, shortest first */

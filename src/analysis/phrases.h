@@ -9,6 +9,9 @@ const char *site_label(const struct frame *site);
 /* "reading a pipe from `sh -c date`". Free it. */
 char *cause_phrase(const struct cause *cause);
 
+/* The same, with "at main.c:4" where the site says anything. Free it. */
+char *placed_phrase(const struct cause *cause);
+
 /*
  * One link of the chain of who ended a wait: "`sh`, which was waiting for `sleep 1` at main.c:4".
  * The next is that of cause->meanwhile. NULL if the waker is unknown. Free it.

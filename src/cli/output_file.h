@@ -19,3 +19,6 @@ int output_file_commit(struct output_file *file);
 
 /* Leaves things as they were. */
 void output_file_discard(struct output_file *file);
+
+/* Whether it is a terminal that can show colour, and NO_COLOR does not forbid that. */
+bool output_wants_colour(const struct output_file *file);

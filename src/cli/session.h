@@ -24,7 +24,10 @@ enum session_event session_step(struct session *session, int input);
 /* Closes the window, seals its last slice and detaches. Call it once. */
 void session_finish(struct session *session);
 
-/* Steps to the end with a progress line on stderr, and finishes. `sealed` may be NULL. */
+/*
+ * Steps to the end with a progress line on stderr, and finishes. `sealed`, unless NULL, sees each
+ * slice but the last before it is folded, and returns false to end the window.
+ */
 void session_run(struct session *session, bool (*sealed)(struct profile *profile, void *context),
 		 void *context);
 

@@ -28,3 +28,13 @@ typedef int64_t s64;
 	     item##_at && (gpointer *)item##_at < (array)->pdata + (array)->len && \
 	     (item = *item##_at);                                                  \
 	     item##_at++)
+
+/* Adds a word to a hash. */
+static inline u64 hash_mix(u64 hash, u64 word)
+{
+	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+	return hash ^ hash >> 32;
+}
+
+/* For sorting in descending order. */
+#define COMPARE_DOWN(a, b) (((a) < (b)) - ((a) > (b)))

@@ -121,3 +121,15 @@ const char *text_plural(double count)
 {
 	return lround(count) == 1 ? "" : "s";
 }
+
+char *text_elided(const char *raw, size_t columns)
+{
+	g_autofree char *text = text_printable(raw);
+	size_t width = text_width(text), room = MAX(columns, 5) - strlen("...");
+
+	if (width <= columns)
+		return g_steal_pointer(&text);
+	/* One column more is skipped, in case a wide character lies across the cut. */
+	return g_strdup_printf("%.*s...%s", (int)text_fitting(text, room / 2), text,
+			       text + text_fitting(text, width - (room - room / 2) + 1));
+}

@@ -34,3 +34,6 @@ struct figure text_count(double count);
 
 /* "s" unless `count` is 1. */
 const char *text_plural(double count);
+
+/* Hostile text made printable and at most `columns` wide, by leaving out its middle. Free it. */
+char *text_elided(const char *raw, size_t columns);

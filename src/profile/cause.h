@@ -86,3 +86,6 @@ static inline enum state class_state(enum wait_class class)
 		return STATE_ON_CPU;
 	return class == CLASS_RUNQUEUE || class == CLASS_THROTTLED ? STATE_RUNQUEUE : STATE_BLOCKED;
 }
+
+/* The class for time of which only the state is known. */
+enum wait_class state_class(enum state state);

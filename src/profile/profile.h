@@ -130,8 +130,7 @@ struct profile {
 	GPtrArray *sources;
 	GPtrArray *notices; /* what the user must be told, in every output */
 
-	GHashTable *source_of; /* private, as is the rest */
-	GHashTable *pending;
+	GHashTable *source_of; /* private */
 };
 
 struct profile *profile_new(void);
@@ -174,3 +173,9 @@ void totals_add(struct totals *sum, const struct totals *more);
 /* Lengths fall in 16 buckets for each doubling, so a bucket's middle is within 3% of them all. */
 u16 bucket_of(u64 ns);
 u64 bucket_middle(u16 bucket);
+
+/* What the turns in a bucket of `struct turns` are shorter than; 0 for the last. */
+static inline u64 turn_length_limit(int bucket)
+{
+	return bucket < TURN_LENGTHS - 1 ? UINT64_C(1024) << bucket : 0;
+}

@@ -1,0 +1,118 @@
+/* What to do about a finding. The first row that fits gives the advice. */
+#include <string.h>
+
+#include "analysis/steps.h"
+
+#define CLASS(name) (1U << CLASS_##name)
+#define SPAWNING (CLASS(CHILD) | CLASS(PIPE))
+#define ANY_BLOCKING (SPAWNING | CLASS(NETWORK) | CLASS(FILE) | CLASS(LOCK) | CLASS(SLEEP))
+
+/* Every condition that is set must hold. Strings need only be part of what they are tried on. */
+struct situation {
+	u32 classes;
+	bool in_loop, asynchronous;
+	const char *runtime, *call, *resource, *function;
+};
+
+// clang-format off
+static const struct {
+	struct situation when;
+	const char *advice;
+} rows[] = {
+	{ { CLASS(NETWORK), .asynchronous = true },
+	  "The time is the peer's: speed it up, cache its answers, or call it less often." },
+	{ { CLASS(LOCK), .asynchronous = true },
+	  "Shorten what is done under the lock, above all any I/O, or split the lock." },
+
+	{ { SPAWNING, true, .runtime = "lua" },
+	  "io.popen and os.execute stop the whole worker; use ngx.pipe or a cosocket." },
+	{ { CLASS(NETWORK), true, .runtime = "lua" },
+	  "A blocking socket stops the whole worker; use a cosocket (ngx.socket.tcp)." },
+	{ { CLASS(SLEEP), true, .runtime = "lua" },
+	  "This sleep stops the whole worker; use ngx.sleep." },
+	{ { CLASS(SLEEP), true, .runtime = "python" },
+	  "time.sleep stops the whole loop; in asyncio, await asyncio.sleep." },
+	{ { SPAWNING, true, .runtime = "python" },
+	  "subprocess stops the whole loop; in asyncio, use asyncio.create_subprocess_exec." },
+	{ { ANY_BLOCKING, true, .runtime = "python" },
+	  "This call stops the whole loop; in asyncio, await an asynchronous form or "
+	  "asyncio.to_thread." },
+	{ { CLASS(FILE), .function = "flushAppendOnlyFile" },
+	  "Redis syncs its log before it answers; set appendfsync everysec, or use a faster disk." },
+	{ { CLASS(FILE) | CLASS(LOCK), .function = "XLogFlush" },
+	  "Commits wait for the WAL to reach the disk; batch transactions, use a faster disk, or "
+	  "turn synchronous_commit off where losing the last moments is acceptable." },
+	{ { CLASS(LOCK), .resource = "row lock" },
+	  "Transactions queue for the same rows; keep them short, and update hot rows last." },
+	{ { CLASS(LOCK), .resource = "GIL" },
+	  "Threads take turns at the interpreter; use processes, or move the computing out of "
+	  "Python." },
+	{ { CLASS(FILE), .call = "sync" },
+	  "Each sync waits for the disk; sync once for a batch, or use a faster disk." },
+	{ { CLASS(NETWORK), .function = "getaddrinfo" },
+	  "Name lookups block; cache the address, or run a caching resolver." },
+	{ { CLASS(ON_CPU), true },
+	  "Nothing else is served while this computes; make it cheaper, or move it off the loop." },
+	{ { ANY_BLOCKING, true },
+	  "Nothing else is served while this call blocks; use a non-blocking form, or hand it to "
+	  "a thread." },
+
+	{ { CLASS(NETWORK), .resource = "a client of" },
+	  "A slow client holds a thread; put a buffering proxy in front, or set a timeout." },
+	{ { CLASS(NETWORK) },
+	  "The time is the peer's: speed it up, cache its answers, or overlap the calls." },
+	{ { CLASS(CHILD) },
+	  "Do the work in-process, keep one helper running, or start children side by side." },
+	{ { CLASS(PIPE) },
+	  "The other end sets the pace: speed it up, or do other work meanwhile." },
+	{ { CLASS(FILE) }, "Do fewer and larger operations, cache the data, or use a faster disk." },
+	{ { CLASS(RUNQUEUE), .resource = "its own threads" },
+	  "It has more busy threads than CPUs; use fewer threads, or give it more CPUs." },
+	{ { CLASS(RUNQUEUE), .resource = "idle CPU" },
+	  "Idle CPUs are slow to wake; sleep less often, or limit their power saving." },
+	{ { CLASS(RUNQUEUE) },
+	  "Move the two apart with taskset or cpusets, lower the other's priority, or add CPUs." },
+	{ { CLASS(THROTTLED) }, "Raise the group's CPU limit, or use fewer threads at once." },
+	{ { CLASS(LOCK), .resource = "condition" },
+	  "Another thread sets the pace: see what that one was doing." },
+	{ { CLASS(LOCK) }, "Shorten what the holder does under the lock, or split the lock." },
+	{ { CLASS(SLEEP) }, "Wait for the event itself instead of sleeping, or shorten the sleep." },
+	{ { CLASS(MEMORY) }, "Check memory limits and swap, and map and unmap memory less often." },
+	{ { CLASS(STOPPED) }, "Find what stops it: SIGSTOP, a debugger, or a frozen cgroup." },
+	{ { CLASS(ON_CPU) }, "Make this code cheaper, or spread it over more CPUs." },
+	{ { ~0U }, "Read the kernel's frames in the stack to see what it waits for." },
+};
+// clang-format on
+
+static bool contains(const char *text, const char *part)
+{
+	return !part || (text && strstr(text, part));
+}
+
+static bool has_function(const struct stack *stack, const char *part)
+{
+	for (u32 i = 0; part && i < stack->depth; i++)
+		if (contains(stack->frames[i]->function, part))
+			return true;
+	return !part;
+}
+
+static bool fits(const struct situation *when, const struct finding *finding)
+{
+	const struct thread_info *thread = finding->worst_thread->info;
+	const struct cause *cause = finding->cause;
+
+	return when->classes & 1U << cause->class && (!when->asynchronous || cause->asynchronous) &&
+	       (!when->in_loop || (thread->loop == LOOP_OWN && !cause->asynchronous)) &&
+	       contains(thread->process->runtime, when->runtime) && contains(cause->call, when->call) &&
+	       contains(cause->resource, when->resource) && has_function(cause->stack, when->function);
+}
+
+const char *finding_advice(const struct finding *finding)
+{
+	size_t row = 0;
+
+	while (!fits(&rows[row].when, finding))
+		row++;
+	return rows[row].advice;
+}

@@ -1,0 +1,182 @@
+/* Gathers portions into findings, and puts a child's under the finding that waits for it. */
+#include <string.h>
+
+#include "analysis/steps.h"
+#include "profile/rows.h"
+
+/* A child that is waited for through less of its life leads a life of its own. */
+#define AWAITED_SHARE 0.5
+
+struct key {
+	const void *group, *site, *process, *idle_reason, *parent;
+	size_t class;
+};
+
+static guint key_hash(const void *key)
+{
+	const u64 *words = key;
+	u64 hash = 0;
+
+	for (size_t i = 0; i < sizeof(struct key) / sizeof(u64); i++)
+		hash = hash_mix(hash, words[i]);
+	return hash;
+}
+
+static gboolean key_equal(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct key));
+}
+
+static struct key key_of(const struct cause *cause, const struct process_info *process,
+			 const char *idle_reason, const struct finding *parent)
+{
+	struct key key = { .idle_reason = idle_reason,
+			   .parent = parent,
+			   .class = cause->class + CLASS_COUNT * cause->asynchronous };
+
+	if (class_state(cause->class) == STATE_RUNQUEUE && !cause->asynchronous) {
+		key.process = parent ? NULL : process;
+	} else {
+		key.group = cause->group;
+		key.site = cause->site;
+	}
+	return key;
+}
+
+bool is_saturated(const struct thread_summary *thread)
+{
+	return ratio((double)thread->totals.state_ns[STATE_ON_CPU], (double)thread->totals.wall_ns) >
+	       SATURATED_SHARE;
+}
+
+static bool is_reportable(const struct portion *portion, const struct finding *parent)
+{
+	if (portion->cause->class != CLASS_ON_CPU)
+		return portion->total_ns || portion->stalls;
+	return portion->stalled_ns || portion->stalls || parent || is_saturated(portion->thread);
+}
+
+static void place(struct analysis *analysis, GHashTable *findings, struct portion *portion,
+		  struct finding *parent)
+{
+	struct key key = key_of(portion->cause, portion->thread->info->process, portion->idle_reason,
+				parent);
+	struct finding *finding = g_hash_table_lookup(findings, &key);
+
+	if (!finding) {
+		finding = g_new0(struct finding, 1);
+		finding->idle_reason = portion->idle_reason;
+		finding->parent = parent;
+		finding->portions = g_ptr_array_new();
+		finding->variants = g_array_new(FALSE, FALSE, sizeof(struct variant));
+		finding->histogram = g_array_new(FALSE, FALSE, sizeof(struct histogram_bar));
+		finding->under = g_ptr_array_new();
+		g_hash_table_insert(findings, g_memdup2(&key, sizeof(key)), finding);
+		g_ptr_array_add(analysis->owned, finding);
+		key.parent = parent ? GSIZE_TO_POINTER(parent->identity) : NULL;
+		finding->identity = hash_mix(key_hash(&key), (uintptr_t)key.site);
+	}
+	g_ptr_array_add(finding->portions, portion);
+	portion->finding = finding;
+}
+
+/* Children of one name and parent. They are judged together, as not every wait is sampled. */
+struct brood {
+	double awaited_ns, life_ns;
+	const struct process_info *most_awaited;
+};
+
+static struct brood *brood_of(GHashTable *broods, const struct process_info *process)
+{
+	struct key key = { .group = process->name, .process = process->parent };
+	struct brood *brood = g_hash_table_lookup(broods, &key);
+
+	if (!brood)
+		g_hash_table_insert(broods, g_memdup2(&key, sizeof(key)),
+				    brood = g_new0(struct brood, 1));
+	return brood;
+}
+
+static void sum_broods(const struct workings *workings, GHashTable *broods)
+{
+	const struct analysis *analysis = workings->analysis;
+	const struct profile *profile = analysis->profile;
+
+	for_each_pointer(struct process_info, process, profile->processes) {
+		const GPtrArray *threads = workings->processes[process->index];
+		struct brood *brood;
+		u64 life_ns = 0;
+
+		if (!threads || !process->parent)
+			continue;
+		for_each_pointer(struct thread_summary, thread, threads)
+			life_ns = MAX(life_ns, (u64)thread->totals.wall_ns);
+		/* What was awaited is known only for the whole window. */
+		if (life_ns > analysis->window_ns / 100 * 99)
+			life_ns = profile_slice_start(profile, profile->slices->len);
+		brood = brood_of(broods, process);
+		brood->life_ns += (double)life_ns;
+		brood->awaited_ns += (double)process->awaited_ns;
+		if (process->awaited_by &&
+		    (!brood->most_awaited || process->awaited_ns > brood->most_awaited->awaited_ns))
+			brood->most_awaited = process;
+	}
+}
+
+static struct finding *awaiting_finding(GHashTable *findings, GHashTable *broods,
+					const struct process_info *process)
+{
+	const struct brood *brood = brood_of(broods, process);
+	const struct cause *cause;
+	struct key key;
+
+	if (!brood->most_awaited || brood->awaited_ns < AWAITED_SHARE * brood->life_ns)
+		return NULL;
+	cause = process->awaited_by ?: brood->most_awaited->awaited_by;
+	key = key_of(cause, NULL, NULL, NULL);
+	return g_hash_table_lookup(findings, &key);
+}
+
+static void fill_histograms(const struct workings *workings)
+{
+	const struct analysis *analysis = workings->analysis;
+	guint row = 0;
+
+	for_each_row(struct tally, tally, analysis->profile->tallies, analysis->selection.from,
+		     analysis->selection.to) {
+		const struct portion *portion = workings->row_portions->pdata[row++];
+
+		if (portion && portion->finding && tally->bucket && tally_counts(analysis, tally))
+			histogram_add(portion->finding->histogram, tally->bucket, tally->count);
+	}
+}
+
+void group_findings(struct workings *workings)
+{
+	struct analysis *analysis = workings->analysis;
+	const GPtrArray *processes = analysis->profile->processes;
+	g_autoptr(GHashTable) findings = g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
+	g_autoptr(GHashTable) broods = g_hash_table_new_full(key_hash, key_equal, g_free, g_free);
+	g_autofree struct finding **above = g_new0(struct finding *, processes->len);
+
+	sum_broods(workings, broods);
+	for_each_pointer(struct process_info, process, processes) {
+		const GPtrArray *threads = workings->processes[process->index];
+		struct finding *parent = NULL;
+
+		if (!threads)
+			continue;
+		if (process->parent)
+			parent = above[process->parent->index] ?:
+					 awaiting_finding(findings, broods, process);
+		above[process->index] = parent;
+		for_each_pointer(struct thread_summary, thread, threads) {
+			thread->nested = parent;
+			for_each_pointer(struct portion, portion, thread->portions)
+				if (is_reportable(portion, parent))
+					place(analysis, findings, portion,
+					      portion->idle_reason ? NULL : parent);
+		}
+	}
+	fill_histograms(workings);
+}

@@ -1,0 +1,202 @@
+/* Decides which waits are idle, from how each looks and what the rest of its process does. */
+#include "analysis/steps.h"
+
+#define THROUGHOUT 0.9
+#define LAUNCHER_WAITS 3.5 /* to start the child, for it to end, and one that a signal cut */
+#define LONG_SLEEP_NS (500 * NS_PER_MS)
+
+struct context {
+	const struct analysis *analysis;
+	const GPtrArray *threads; /* of the process */
+	bool stuck;		  /* none has run, and none listens to the world outside */
+	bool only_joins;
+	bool has_server_below;
+	GHashTable *sleepers; /* how many threads sleep at each site */
+};
+
+/* What one thread did in all. */
+struct habits {
+	u64 child_ns, sleep_ns;
+	double child_waits, sleeps;
+	u32 shallowest_rest; /* the depth of its outermost wait that looks idle */
+};
+
+static u32 user_depth(const struct stack *stack)
+{
+	u32 kernel = 0;
+
+	while (kernel < stack->depth && stack->frames[kernel]->kind == FRAME_KERNEL)
+		kernel++;
+	return stack->depth - kernel;
+}
+
+static bool is_blocked(const struct portion *portion)
+{
+	return class_state(portion->cause->class) == STATE_BLOCKED && !portion->cause->asynchronous;
+}
+
+static struct habits habits_of(const struct thread_summary *thread)
+{
+	struct habits habits = { .shallowest_rest = UINT32_MAX };
+
+	for_each_pointer(struct portion, portion, thread->portions) {
+		const struct cause *cause = portion->cause;
+
+		if (!is_blocked(portion))
+			continue;
+		if (cause->class == CLASS_CHILD) {
+			habits.child_ns += portion->total_ns;
+			habits.child_waits += portion->count;
+		} else if (cause->class == CLASS_SLEEP) {
+			habits.sleep_ns += portion->total_ns;
+			habits.sleeps += portion->count;
+		} else if (cause->idleness == IDLE_ALWAYS || cause->idleness == IDLE_PARKED) {
+			habits.shallowest_rest = MIN(habits.shallowest_rest, user_depth(cause->stack));
+		}
+	}
+	return habits;
+}
+
+static bool is_throughout(double part_ns, double whole_ns)
+{
+	return part_ns >= THROUGHOUT * whole_ns;
+}
+
+/* A condition is waited on for work, but also in the middle of it: for a pool, or a result. */
+static bool is_waiting_for_work(const struct context *context, const struct habits *habits,
+				const struct portion *portion)
+{
+	const struct thread_summary *thread = portion->thread;
+	bool is_main = thread->info->tid == thread->info->process->pid;
+	bool short_lived = 2 * (u64)thread->totals.wall_ns < context->analysis->window_ns;
+
+	if (context->stuck || user_depth(portion->cause->stack) > habits->shallowest_rest + 1)
+		return false;
+	if (portion->cause->class != CLASS_LOCK || portion->cause->waker_kind != WAKER_TASK)
+		return true;
+	return !short_lived && !(is_main && context->threads->len > 1);
+}
+
+/* One thread that does nothing but sleep long, beside others that do the work. */
+static bool is_housekeeper(const struct context *context, const struct habits *habits,
+			   const struct portion *portion)
+{
+	double window_ns = (double)context->analysis->window_ns;
+
+	return context->threads->len > 1 && !context->stuck &&
+	       GPOINTER_TO_UINT(g_hash_table_lookup(context->sleepers, portion->cause->site)) == 1 &&
+	       (double)habits->sleep_ns >= 0.98 * window_ns &&
+	       habits->sleeps <= window_ns / LONG_SLEEP_NS + 1.5;
+}
+
+static const char *idle_reason(const struct context *context, const struct habits *habits,
+			       const struct portion *portion)
+{
+	const struct cause *cause = portion->cause;
+	bool one_child = habits->child_waits < LAUNCHER_WAITS &&
+			 is_throughout((double)habits->child_ns, (double)portion->thread->totals.wall_ns);
+
+	if (cause->asynchronous || cause->idleness == IDLE_RUNTIME)
+		return cause->idleness ? cause->reason : NULL;
+	if (cause->in_turn && portion->thread->info->loop == LOOP_OWN)
+		return NULL;
+	if (cause->class == CLASS_CHILD && one_child && !cause->idleness && context->has_server_below)
+		return "a launcher waiting for the server that it started";
+	if (cause->class == CLASS_SLEEP && is_housekeeper(context, habits, portion))
+		return "sleeping between periodic chores";
+
+	switch (cause->idleness) {
+	case IDLE_ALWAYS:
+		return cause->reason;
+	case IDLE_PARKED:
+		return is_waiting_for_work(context, habits, portion) ? cause->reason : NULL;
+	case IDLE_JOINING:
+		return context->stuck && context->only_joins ? NULL : cause->reason;
+	case IDLE_LAUNCHER:
+		return one_child ? cause->reason : NULL;
+	default:
+		return NULL;
+	}
+}
+
+static bool has_run(const struct thread_summary *thread)
+{
+	return thread->totals.state_ns[STATE_ON_CPU] > 0;
+}
+
+/* A worker's process is fed from outside, and a sleeper will wake by itself. */
+static bool can_move(const struct portion *portion)
+{
+	const struct cause *cause = portion->cause;
+
+	return cause->idleness == IDLE_ALWAYS || cause->idleness == IDLE_RUNTIME ||
+	       (cause->idleness == IDLE_PARKED && portion->thread->info->process->parent) ||
+	       (!cause->idleness && cause->class != CLASS_LOCK && cause->class != CLASS_STOPPED);
+}
+
+static void survey(struct context *context)
+{
+	context->stuck = context->only_joins = !context->analysis->selection.thread;
+	for_each_pointer(struct thread_summary, thread, context->threads) {
+		const struct frame *counted = NULL;
+
+		context->stuck &= !has_run(thread);
+		for_each_pointer(struct portion, portion, thread->portions) {
+			const struct cause *cause = portion->cause;
+			size_t sleepers;
+
+			if (!is_blocked(portion))
+				continue;
+			context->stuck &= !can_move(portion);
+			context->only_joins &= cause->idleness == IDLE_JOINING;
+			if (cause->class != CLASS_SLEEP || cause->site == counted)
+				continue;
+			counted = cause->site;
+			sleepers = GPOINTER_TO_SIZE(g_hash_table_lookup(context->sleepers, counted));
+			g_hash_table_insert(context->sleepers, (void *)counted,
+					    GSIZE_TO_POINTER(sleepers + 1));
+		}
+	}
+}
+
+static bool *find_launchers_of_servers(const struct analysis *analysis)
+{
+	bool *above_server = g_new0(bool, analysis->profile->processes->len);
+
+	for_each_pointer(struct portion, portion, analysis->portions) {
+		const struct process_info *process = portion->thread->info->process;
+
+		if (portion->cause->class != CLASS_NETWORK || portion->cause->idleness != IDLE_ALWAYS)
+			continue;
+		while ((process = process->parent) && !above_server[process->index])
+			above_server[process->index] = true;
+	}
+	return above_server;
+}
+
+void set_idle_apart(struct workings *workings)
+{
+	struct analysis *analysis = workings->analysis;
+	g_autofree bool *above_server = find_launchers_of_servers(analysis);
+	g_autoptr(GHashTable) sleepers = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < analysis->profile->processes->len; i++) {
+		struct context context = { analysis, workings->processes[i],
+					   .has_server_below = above_server[i], .sleepers = sleepers };
+
+		if (!context.threads)
+			continue;
+		g_hash_table_remove_all(sleepers);
+		survey(&context);
+		for_each_pointer(struct thread_summary, thread, context.threads) {
+			struct habits habits = habits_of(thread);
+
+			for_each_pointer(struct portion, portion, thread->portions) {
+				portion->idle_reason = idle_reason(&context, &habits, portion);
+				if (portion->idle_reason && is_blocked(portion))
+					thread->idle_ns += portion->total_ns;
+			}
+			thread->idle_ns = MIN(thread->idle_ns, (u64)thread->totals.state_ns[STATE_BLOCKED]);
+		}
+	}
+}

@@ -1,0 +1,47 @@
+/* The steps of an analysis, in their order. Private to src/analysis. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+/* A share from which a finding decides the verdict, and one from which a thread is saturated. */
+#define SIGNIFICANT_SHARE 0.05
+#define SATURATED_SHARE 0.8
+
+/* What one step leaves for the next. */
+struct workings {
+	struct analysis *analysis;
+	struct thread_summary **threads; /* by index; NULL for those left out */
+	GPtrArray **processes;		 /* the thread summaries of each, by index; or NULL */
+	GPtrArray *row_portions;	 /* for each tally of the stretch; NULL for those left out */
+	GHashTable *portions;
+};
+
+void sum_threads(struct workings *workings);
+void sum_portions(struct workings *workings);
+void scale_portions(struct workings *workings);
+void set_idle_apart(struct workings *workings);
+void group_findings(struct workings *workings);
+void rank_findings(struct workings *workings);
+void sum_loops(struct workings *workings);
+void give_verdict(struct analysis *analysis);
+
+/* The portion of a thread and a cause, which is added if it is new. */
+struct portion *portion_of(struct workings *workings, struct thread_summary *thread,
+			   const struct cause *cause);
+
+/* Whether a tally's count holds in this stretch. */
+bool tally_counts(const struct analysis *analysis, const struct tally *tally);
+
+bool is_saturated(const struct thread_summary *thread);
+
+const char *finding_advice(const struct finding *finding);
+char *finding_detail(const struct finding *finding, const struct analysis *analysis);
+
+/* `part` over `whole`, or 0. */
+static inline double ratio(double part, double whole)
+{
+	return whole > 0 ? part / whole : 0;
+}
+
+/* Keeps the bars in order. */
+void histogram_add(GArray *histogram, u16 bucket, double count);

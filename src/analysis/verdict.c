@@ -1,0 +1,133 @@
+/* The one sentence that a report opens with. */
+#include "analysis/phrases.h"
+#include "analysis/steps.h"
+#include "common/text.h"
+
+/* Below this share of its time, a loop's trouble is better told by its stalls. */
+#define STEADY_SHARE 0.25
+
+const char *verdict_name(enum verdict_kind kind)
+{
+	static const char *const names[] = { "idle", "blocked", "runqueue", "on_cpu", "upstream" };
+
+	return names[kind];
+}
+
+static bool has_company(const struct analysis *analysis, const struct thread_summary *thread)
+{
+	for_each_pointer(struct thread_summary, other, analysis->threads)
+		if (other != thread && !other->nested)
+			return true;
+	return false;
+}
+
+/* With several workers, the worst is named. */
+static char *subject_of(const struct analysis *analysis, const struct finding *finding)
+{
+	const struct thread_info *thread = finding->worst_thread->info;
+	bool is_main = thread->tid == thread->process->pid;
+	bool is_loop = thread->loop == LOOP_OWN;
+	g_autofree char *name = g_strdup_printf("%s%s (%s %d)", is_main ? "" : "thread ", thread->name,
+						is_main ? "pid" : "tid", thread->tid);
+	GString *subject = g_string_new(NULL);
+
+	if (is_loop && analysis->loops.count == 1)
+		g_string_assign(subject, "the event loop");
+	else if (is_loop)
+		g_string_printf(subject, "the event loop of %s", name);
+	else if (has_company(analysis, finding->worst_thread))
+		g_string_printf(subject, "%s%s", is_main ? "process " : "", name);
+	else
+		g_string_assign(subject, is_main ? "the process" : "the thread");
+	if (finding->thread_count > 1)
+		g_string_append_printf(subject, ", the worst of %s,",
+				       text_count(finding->thread_count).text);
+	return g_string_free(subject, FALSE);
+}
+
+static u64 worst_stall_of(const struct analysis *analysis, const struct finding *finding)
+{
+	for_each_item(struct stall_summary, stall, analysis->loops.stalls)
+		if (stall->finding == finding)
+			return stall->stall.duration_ns;
+	return 0;
+}
+
+static bool is_stuck(const struct finding *finding)
+{
+	const struct totals *totals = &finding->worst_thread->totals;
+
+	return finding->open && totals->state_ns[STATE_BLOCKED] == totals->wall_ns;
+}
+
+static char *trouble(const struct analysis *analysis, const struct finding *finding)
+{
+	const struct totals *totals = &finding->worst_thread->totals;
+	g_autofree char *subject = subject_of(analysis, finding);
+	g_autofree char *phrase = placed_phrase(finding->cause);
+	const char *share = text_interned("%s", text_percent(finding->worst_share).text);
+	u64 worst_stall_ns = worst_stall_of(analysis, finding);
+	const struct frame *site = finding->cause->site;
+
+	if (finding->cause->class == CLASS_ON_CPU && is_saturated(finding->worst_thread)) {
+		bool sampled = site && site->role != ROLE_MARKER;
+
+		return g_strdup_printf(
+			"%s computes %s of the time%s%s.", subject,
+			text_percent(ratio((double)totals->state_ns[STATE_ON_CPU], (double)totals->wall_ns)).text,
+			sampled ? ", most at " : "", sampled ? site_label(site) : "");
+	}
+	if (worst_stall_ns && (finding->worst_share < STEADY_SHARE || finding->cause->class == CLASS_ON_CPU))
+		return g_strdup_printf("%s stalled %s time%s, for %s%s, %s.", subject,
+				       text_count(finding->stalls).text, text_plural(finding->stalls),
+				       finding->stalls > 1 ? "up to " : "",
+				       text_duration(worst_stall_ns).text, phrase);
+	if (is_stuck(finding))
+		return g_strdup_printf("%s was blocked for the whole window, %s.", subject, phrase);
+	return g_strdup_printf("%s is %s %s of the time, %s.", subject,
+			       analysis->verdict == VERDICT_RUNQUEUE ? "kept off the CPU" : "blocked",
+			       share, phrase);
+}
+
+static char *upstream_trouble(const struct finding *finding)
+{
+	g_autofree char *phrase = placed_phrase(finding->cause);
+
+	return g_strdup_printf("No thread is held up, but on average %.*f tasks are %s (p50 %s).",
+			       finding->share < 10 ? 1 : 0, finding->share, phrase,
+			       text_duration(finding->p50_ns).text);
+}
+
+static char *health(const struct analysis *analysis)
+{
+	double wall_ns = (double)analysis->totals.wall_ns;
+
+	if (!analysis->threads->len)
+		return g_strdup("No traced thread was alive in this stretch.");
+	return g_strdup_printf("Nothing holds it up: it is idle %s of the time, and computes %s.",
+			       text_percent(ratio((double)analysis->idle_ns, wall_ns)).text,
+			       text_percent(ratio((double)analysis->class_ns[CLASS_ON_CPU], wall_ns)).text);
+}
+
+void give_verdict(struct analysis *analysis)
+{
+	static const enum verdict_kind by_state[STATE_COUNT] = { VERDICT_ON_CPU, VERDICT_RUNQUEUE,
+								 VERDICT_BLOCKED };
+	const struct finding *first = analysis->findings->len ? analysis->findings->pdata[0] : NULL;
+	g_autofree char *text = NULL;
+
+	if (!first || !first->significant) {
+		analysis->verdict = VERDICT_IDLE;
+		analysis->verdict_text = health(analysis);
+	} else if (first->cause->asynchronous) {
+		analysis->verdict = VERDICT_UPSTREAM;
+		analysis->verdict_text = upstream_trouble(first);
+	} else {
+		analysis->verdict = by_state[class_state(first->cause->class)];
+		text = trouble(analysis, first);
+		analysis->verdict_text = g_strconcat(
+			analysis->verdict == VERDICT_ON_CPU ? "This is not an off-CPU problem: " : "",
+			text, NULL);
+		analysis->verdict_text[0] = g_ascii_toupper(analysis->verdict_text[0]);
+	}
+}

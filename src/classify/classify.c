@@ -1,0 +1,123 @@
+#include "classify/resources.h"
+#include "classify/variants.h"
+
+static void apply(const struct conclusion *conclusion, const struct facts *facts,
+		  struct cause *cause)
+{
+	g_autoptr(GString) name = g_string_new(conclusion->resource);
+	g_autoptr(GString) group = g_string_new(NULL);
+
+	*cause = (struct cause){
+		.class = conclusion->class,
+		.idleness = conclusion->idleness,
+		.reason = g_intern_static_string(conclusion->reason),
+		.action = g_intern_static_string(conclusion->action),
+		.stack = facts->wait->stack,
+	};
+	if (conclusion->name)
+		conclusion->name(facts, &(struct resource){ name, group });
+	variants_name(cause, name->str, group->len ? group->str : name->str);
+}
+
+/* Real-time kernels, and busy ones, run interrupts in threads. */
+static bool is_interrupt_thread(const char *name)
+{
+	return g_str_has_prefix(name, "ksoftirqd/") || g_str_has_prefix(name, "ktimers/") ||
+	       g_str_has_prefix(name, "irq/");
+}
+
+static const char *device_of(const struct wait *wait, const struct cause *cause)
+{
+	if (wait->record->flags & WAIT_UNINTERRUPTIBLE)
+		return cause->class == CLASS_FILE || wait->record->flags & WAIT_IO ? "the disk" :
+										     "an interrupt";
+	if (cause->class != CLASS_NETWORK)
+		return NULL;
+	if (!wait->file || wait->file->flags & (FILE_READY | FILE_WRITING | FILE_LISTENER) ||
+	    syscall_numbered(wait->record->syscall)->kind != CALL_POLL)
+		return "the network";
+	return "a timer or the network";
+}
+
+void classify_waker(const struct wait *wait, struct cause *cause)
+{
+	const struct party *waker = &wait->waker;
+	const char *device = device_of(wait, cause);
+	g_autofree char *name = NULL;
+
+	if (waker->name && !is_interrupt_thread(waker->name)) {
+		name = waker->process == wait->thread->process ?
+			       g_strconcat("thread ", waker->thread_name, NULL) :
+			       g_strdup(waker->command);
+		cause->waker_kind = WAKER_TASK;
+		cause->waker = variants_waker(cause, name);
+	} else if (wait->record->flags & (WAIT_WOKEN | WAIT_INTERRUPT) &&
+		   !(wait->record->flags & WAIT_LOOP)) {
+		cause->waker_kind = device ? WAKER_DEVICE : WAKER_TIMER;
+		cause->waker = g_intern_static_string(device ?: "a timer");
+	}
+}
+
+static bool is_mid_request(const struct wait *wait, struct classify_memory *memory)
+{
+	const struct file_record *file = wait->file;
+	bool again;
+
+	if (!file || !(file->flags & FILE_ACCEPTED) || !file->peer_port)
+		return false;
+	again = memory->client_socket == file->inode && memory->bytes_sent == file->bytes_sent;
+	memory->client_socket = file->flags & FILE_READY ? file->inode : 0;
+	memory->bytes_sent = file->bytes_sent;
+	return again;
+}
+
+void classify_blocked(const struct wait *wait, struct classify_memory *memory, struct cause *cause)
+{
+	const struct syscall *call = syscall_numbered(wait->record->syscall);
+	struct facts facts = {
+		.wait = wait,
+		.record = wait->record,
+		.file = wait->file,
+		.call = call->kind,
+		.kernel_signs = kernel_signs(wait->stack),
+		.writing = call->kind == CALL_WRITE || (wait->file && wait->file->flags & FILE_WRITING),
+		.mid_request = is_mid_request(wait, memory),
+	};
+
+	/* A call that is restarted after a stop has lost its number. */
+	if (facts.kernel_signs & (SIGN_SLEEP | SIGN_FUTEX))
+		facts.call = facts.kernel_signs & SIGN_SLEEP ? CALL_SLEEP : CALL_FUTEX;
+	apply(conclude_from_names(&facts) ?: conclude_from_structure(&facts), &facts, cause);
+	cause->call = g_intern_static_string(call->name);
+	cause->in_turn = wait->record->flags & WAIT_IN_TURN;
+	if (wait->hint.idle && cause->class != CLASS_STOPPED) {
+		cause->idleness = IDLE_RUNTIME;
+		cause->reason = g_intern_static_string(wait->hint.idle);
+	}
+	classify_waker(wait, cause);
+}
+
+void classify_runqueue(const struct wait *wait, struct cause *cause)
+{
+	static const struct conclusion
+		throttled = { CLASS_THROTTLED, "out of CPU quota in", .name = name_quota },
+		contended = { CLASS_RUNQUEUE, "waiting for a CPU held by", .name = name_holder },
+		waking = { CLASS_RUNQUEUE, "waiting for", .resource = "an idle CPU to wake up" };
+	const struct party *holder = &wait->holder;
+
+	apply(wait->record->flags & WAIT_THROTTLED ? &throttled :
+	      holder->name			   ? &contended :
+						     &waking,
+	      &(struct facts){ .wait = wait, .record = wait->record }, cause);
+}
+
+void classify_sample(const struct wait *sample, struct cause *cause)
+{
+	*cause = (struct cause){
+		.class = CLASS_ON_CPU,
+		.action = g_intern_static_string("computing on"),
+		.resource = g_intern_static_string("the CPU"),
+		.group = g_intern_static_string("the CPU"),
+		.stack = sample->stack,
+	};
+}

@@ -1,0 +1,54 @@
+/* offcpu report: watch for a while, and print the diagnosis. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/options.h"
+#include "cli/output_file.h"
+#include "cli/session.h"
+
+#define DEFAULT_DURATION_NS (10 * NS_PER_S)
+
+static int write_report(struct output_file *file, struct options *options,
+			const struct profile *profile, const struct selection *selection)
+{
+	struct analysis *analysis = analysis_new(profile, selection);
+
+	options->style.colour = output_wants_colour(file);
+	options->format->write(file->stream, analysis, &options->style);
+	return output_file_commit(file);
+}
+
+static int run(struct options *options)
+{
+	struct capture_options *capture = &options->capture;
+	struct selection selection;
+	struct output_file file;
+	struct session *session;
+
+	options_need_target(options);
+	if (!capture->duration_ns && capture->target.kind != TARGET_COMMAND)
+		capture->duration_ns = DEFAULT_DURATION_NS;
+	if (output_file_open(&file, options->output))
+		return EXIT_FAILURE;
+	session = session_open(capture);
+	if (!session) {
+		output_file_discard(&file);
+		return EXIT_FAILURE;
+	}
+	session_run(session, NULL, NULL);
+	selection = selection_whole(session_profile(session));
+	if (write_report(&file, options, session_profile(session), &selection))
+		return EXIT_FAILURE;
+	return session_status(session);
+}
+
+const struct command report_command = {
+	.name = "report",
+	.summary = "Watch a target for 10 s, or a command to its end, and say why it waits",
+	.usage = "[OPTION...] TARGET | -- COMMAND [ARG...]",
+	.examples = "  sudo offcpu report -p 4312\n"
+		    "  sudo offcpu report -n nginx -d 30s --show-idle\n"
+		    "  sudo offcpu report -o slow.json -- python3 job.py\n",
+	.groups = OPTIONS_TARGET | OPTIONS_OUTPUT | OPTIONS_REPORT,
+	.run = run,
+};

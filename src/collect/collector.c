@@ -1,0 +1,209 @@
+/* Keeps the profile's processes, threads and exact totals. */
+#include "collect/collector.h"
+
+#include <string.h>
+
+#include "collect/history.h"
+#include "collect/track.h"
+
+G_STATIC_ASSERT(TURN_LENGTHS == TURN_BUCKETS);
+
+#define WORD_BITS 64
+
+static void collect_process(void *context, struct process *process, const struct process *parent)
+{
+	struct profile *profile = ((struct collector *)context)->profile;
+	struct process_info *info = process->data;
+
+	if (!info) {
+		info = process->data = profile_add_process(profile);
+		info->pid = process->pid;
+		info->parent = parent ? parent->data : NULL;
+	}
+	info->name = process->name;
+	info->command = process->command;
+	info->runtime = g_intern_string(process->runtime);
+	info->changed = profile->slices->len;
+}
+
+static void *loop_identity(const struct thread *thread)
+{
+	return GSIZE_TO_POINTER(hash_mix(hash_mix(0, (uintptr_t)thread->process), thread->loop_key));
+}
+
+static void note_loop(struct collector *collector, const struct thread *thread,
+		      struct thread_info *info)
+{
+	struct thread_info *other = g_hash_table_lookup(collector->loops, loop_identity(thread));
+
+	info->loop = other ? LOOP_SHARED : LOOP_OWN;
+	info->changed = collector->profile->slices->len;
+	if (other) {
+		other->loop = LOOP_SHARED;
+		other->changed = info->changed;
+	} else {
+		g_hash_table_insert(collector->loops, loop_identity(thread), info);
+	}
+}
+
+struct track *track_of(struct collector *collector, struct thread *thread)
+{
+	struct track *track = thread->data;
+
+	if (!track) {
+		track = thread->data = g_new0(struct track, 1);
+		track->history = g_array_new(FALSE, FALSE, sizeof(struct episode));
+		track->info = profile_add_thread(collector->profile);
+		track->info->tid = thread->tid;
+		track->info->process = thread->process->data;
+		track->info->name = thread->process->name;
+		track->info->affinity = g_intern_static_string("");
+	}
+	if (thread->loop_key && !track->info->loop)
+		note_loop(collector, thread, track->info);
+	return track;
+}
+
+static void forget(G_GNUC_UNUSED void *context, struct thread *thread)
+{
+	struct track *track = thread->data;
+
+	if (track)
+		g_array_unref(track->history);
+	g_free(track);
+}
+
+const struct cause *collector_cause(struct collector *collector, const struct thread *thread,
+				    const struct cause *cause)
+{
+	const struct frame *site;
+	u32 first;
+	char **lines;
+
+	cause = cause_intern(cause);
+	site = cause->site;
+	if (!site || !site->file || !site->line || !g_hash_table_add(collector->seen_sites, (void *)site))
+		return cause;
+	first = site->line - MIN(site->line - 1, SOURCE_CONTEXT_LINES);
+	lines = space_source_lines(thread->process->space, site->file, first,
+				   site->line + SOURCE_CONTEXT_LINES);
+	if (lines && g_strv_length(lines) > site->line - first)
+		profile_add_source(collector->profile, site, first, lines);
+	else
+		g_strfreev(lines);
+	return cause;
+}
+
+static bool has_cpu(const u64 *mask, u32 cpu, u32 cpus)
+{
+	return cpu < MIN(cpus, AFFINITY_WORDS * WORD_BITS) &&
+	       mask[cpu / WORD_BITS] >> cpu % WORD_BITS & 1;
+}
+
+static void describe_affinity(struct thread_info *info, const u64 *mask, u32 cpus)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	info->cpus_allowed = 0;
+	for (u32 cpu = 0; cpu < cpus; cpu++) {
+		if (!has_cpu(mask, cpu, cpus))
+			continue;
+		info->cpus_allowed++;
+		if (!cpu || !has_cpu(mask, cpu - 1, cpus))
+			g_string_append_printf(text, "%s%u", text->len ? "," : "", cpu);
+		else if (!has_cpu(mask, cpu + 1, cpus))
+			g_string_append_printf(text, "-%u", cpu);
+	}
+	info->affinity = g_intern_string(text->str);
+}
+
+static void describe_thread(struct profile *profile, struct track *track,
+			    const struct thread_record *record)
+{
+	struct thread_info *info = track->info;
+	g_autofree char *name = g_strndup(record->name, NAME_BYTES);
+
+	if (!strcmp(name, info->name) &&
+	    !memcmp(track->affinity, record->affinity, sizeof(track->affinity)))
+		return;
+	memcpy(track->affinity, record->affinity, sizeof(track->affinity));
+	describe_affinity(info, track->affinity, profile->cpus);
+	info->name = g_intern_string(name);
+	info->changed = profile->slices->len;
+}
+
+static void add_usage(struct profile *profile, struct track *track,
+		      const struct thread_record *record)
+{
+	const struct thread_totals *now = &record->totals;
+	const struct totals *given = &track->given;
+	struct usage usage = { profile->slices->len, track->info->index, {
+		.wall_ns = (s64)(record->header.time - record->began) - given->wall_ns,
+		.state_ns = { (s64)now->on_cpu_ns - given->state_ns[STATE_ON_CPU],
+			      (s64)now->runqueue_ns - given->state_ns[STATE_RUNQUEUE],
+			      (s64)now->blocked_ns - given->state_ns[STATE_BLOCKED] },
+		.preempted_ns = (s64)now->preempted_ns - given->preempted_ns,
+		.throttled_ns = (s64)now->throttled_ns - given->throttled_ns,
+		.waits = (s64)now->waits - given->waits,
+		.preemptions = (s64)now->preemptions - given->preemptions,
+		.migrations = (s64)record->migrations - given->migrations,
+	} };
+
+	if (usage.totals.wall_ns <= 0)
+		return;
+	g_array_append_val(profile->usages, usage);
+	totals_add(&track->given, &usage.totals);
+	if (now->lost_ns > track->lost_ns)
+		profile_add_tally(profile,
+				  &(struct tally){ .thread = usage.thread,
+						   .cause = cause_unknown(CLASS_OTHER, "[stack lost]"),
+						   .flags = TALLY_ESTIMATED,
+						   .total_ns = now->lost_ns - track->lost_ns });
+	track->lost_ns = now->lost_ns;
+}
+
+static void add_turns(struct profile *profile, struct track *track,
+		      const struct thread_record *record)
+{
+	struct turns turns = { .slice = profile->slices->len, .thread = track->info->index };
+
+	if (!track->info->loop || !memcmp(track->turns, record->turns, sizeof(track->turns)))
+		return;
+	for (int i = 0; i < TURN_LENGTHS; i++)
+		turns.lengths[i] = record->turns[i] - track->turns[i];
+	memcpy(track->turns, record->turns, sizeof(track->turns));
+	g_array_append_val(profile->turns, turns);
+}
+
+static void collect_totals(void *context, struct thread *thread, const struct thread_record *record)
+{
+	struct collector *collector = context;
+	struct track *track = track_of(collector, thread);
+
+	describe_thread(collector->profile, track, record);
+	add_usage(collector->profile, track, record);
+	add_turns(collector->profile, track, record);
+	if (record->header.kind == RECORD_READING) {
+		continue_wait(collector, track, record);
+		track->turn = record->turn;
+		continue_stall(collector, track);
+	} else if (thread->loop_key) {
+		g_hash_table_remove(collector->loops, loop_identity(thread));
+	}
+}
+
+static void notice(void *context, const char *text)
+{
+	profile_add_notice(((struct collector *)context)->profile, text);
+}
+
+void collector_init(struct collector *collector, struct profile *profile)
+{
+	*collector = (struct collector){
+		.sink = { collect_process, collect_totals, collect_wait, collect_sample,
+			  collect_stall, forget, notice, collector },
+		.profile = profile,
+		.seen_sites = g_hash_table_new(NULL, NULL),
+		.loops = g_hash_table_new(NULL, NULL),
+	};
+}

@@ -1,0 +1,15 @@
+/* Fills a profile from a capture: it classifies each wait, and follows it to who is to blame. */
+#pragma once
+
+#include "capture/events.h"
+#include "profile/profile.h"
+
+struct collector {
+	struct capture_sink sink;
+	struct profile *profile;
+	u64 started_at;		/* the window's start, on the capture's clock */
+	GHashTable *seen_sites; /* whose source has been looked for */
+	GHashTable *loops;	/* a live thread's info, by its process and loop key */
+};
+
+void collector_init(struct collector *collector, struct profile *profile);

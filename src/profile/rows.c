@@ -1,0 +1,167 @@
+#include "profile/rows.h"
+
+#include <string.h>
+
+#define FOLDED_STALLS 1000
+
+struct row {
+	u32 slice, thread;
+};
+
+static void *row_at(const GArray *rows, guint position)
+{
+	return rows->data + (size_t)position * g_array_get_element_size((GArray *)rows);
+}
+
+guint profile_first_row(const GArray *rows, u32 slice)
+{
+	guint low = 0, high = rows->len;
+
+	while (low < high) {
+		guint middle = low + (high - low) / 2;
+
+		if (((struct row *)row_at(rows, middle))->slice < slice)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void *rows_at(const GArray *rows, u32 slice)
+{
+	return rows->data ? row_at(rows, profile_first_row(rows, slice)) : NULL;
+}
+
+struct merger {
+	GHashFunc hash;
+	GEqualFunc alike;
+	void (*add)(void *sum, const void *row);
+};
+
+static void merge(GArray *rows, guint from, guint to, const struct merger *merger)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(merger->hash, merger->alike);
+	guint kept = from;
+
+	for (guint i = from; i < to; i++) {
+		void *row = row_at(rows, i), *sum = g_hash_table_lookup(seen, row);
+
+		if (sum)
+			merger->add(sum, row);
+		else
+			g_hash_table_add(seen, memmove(row_at(rows, kept++), row,
+						       g_array_get_element_size(rows)));
+	}
+	if (kept < to)
+		g_array_remove_range(rows, kept, to - kept);
+}
+
+static guint tally_hash(const void *row)
+{
+	const struct tally *tally = row;
+
+	return hash_mix(hash_mix(0, (uintptr_t)tally->cause),
+			(u64)tally->thread << 32 | tally->bucket << 8 | tally->flags);
+}
+
+static gboolean tally_alike(const void *left, const void *right)
+{
+	const struct tally *a = left, *b = right;
+
+	return a->cause == b->cause && a->thread == b->thread && a->bucket == b->bucket &&
+	       a->flags == b->flags;
+}
+
+static void tally_add(void *to, const void *row)
+{
+	const struct tally *tally = row;
+	struct tally *sum = to;
+
+	sum->count += tally->count;
+	sum->stalls += tally->stalls;
+	sum->total_ns += tally->total_ns;
+	sum->stalled_ns += tally->stalled_ns;
+	sum->max_ns = MAX(sum->max_ns, tally->max_ns);
+}
+
+void rows_merge_tallies(GArray *tallies, guint from, guint to)
+{
+	merge(tallies, from, to, &(struct merger){ tally_hash, tally_alike, tally_add });
+}
+
+static guint thread_hash(const void *row)
+{
+	return ((const struct row *)row)->thread;
+}
+
+static gboolean same_thread(const void *a, const void *b)
+{
+	return thread_hash(a) == thread_hash(b);
+}
+
+static void usage_add(void *sum, const void *row)
+{
+	totals_add(&((struct usage *)sum)->totals, &((const struct usage *)row)->totals);
+}
+
+static void turns_add(void *to, const void *row)
+{
+	const struct turns *turns = row;
+	struct turns *sum = to;
+
+	sum->stalls += turns->stalls;
+	sum->stalled_ns += turns->stalled_ns;
+	for (int i = 0; i < TURN_LENGTHS; i++)
+		sum->lengths[i] += turns->lengths[i];
+}
+
+/* Moves the rows before slice `end` to slice 0, and returns how many they are. */
+static guint move_to_start(GArray *rows, u32 end)
+{
+	guint count = profile_first_row(rows, end);
+
+	for (guint i = 0; i < count; i++)
+		((struct row *)row_at(rows, i))->slice = 0;
+	return count;
+}
+
+static int worst_first(const void *left, const void *right, G_GNUC_UNUSED void *unused)
+{
+	const struct stall *a = left, *b = right;
+
+	return (a->unfinished - b->unfinished) ?: COMPARE_DOWN(a->duration_ns, b->duration_ns);
+}
+
+static void fold_stalls(GArray *stalls, guint count)
+{
+	guint kept = MIN(count, FOLDED_STALLS);
+
+	if (!count)
+		return;
+	g_qsort_with_data(stalls->data, (gint)count, sizeof(struct stall), worst_first, NULL);
+	while (kept && g_array_index(stalls, struct stall, kept - 1).unfinished)
+		kept--;
+	g_array_remove_range(stalls, kept, count - kept);
+}
+
+void profile_fold(struct profile *profile, u32 keep)
+{
+	u32 end = profile->slices->len - MIN(MAX(keep, 1), profile->slices->len);
+
+	if (end <= MAX(profile->folded, 1))
+		return;
+	profile->folded = end;
+	for_each_row(struct tally, tally, profile->tallies, 0, end) {
+		if (!(tally->flags & TALLY_UNFINISHED))
+			continue;
+		tally->flags &= ~TALLY_UNFINISHED;
+		tally->count = tally->stalls = tally->bucket = 0;
+	}
+	rows_merge_tallies(profile->tallies, 0, move_to_start(profile->tallies, end));
+	merge(profile->usages, 0, move_to_start(profile->usages, end),
+	      &(struct merger){ thread_hash, same_thread, usage_add });
+	merge(profile->turns, 0, move_to_start(profile->turns, end),
+	      &(struct merger){ thread_hash, same_thread, turns_add });
+	fold_stalls(profile->stalls, move_to_start(profile->stalls, end));
+}

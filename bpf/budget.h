@@ -33,8 +33,8 @@ PURE __u64 budget_threshold(const struct budget *budget, const volatile struct s
 {
 	if (budget->paid_at <= now)
 		return 0;
-	return LEAST_THRESHOLD_NS
-	       << least((budget->paid_at - now) >> settings->step_shift, MOST_DOUBLINGS);
+	return LEAST_THRESHOLD_NS << least((budget->paid_at - now) >> settings->step_shift,
+					   MOST_DOUBLINGS);
 }
 
 PURE void budget_pay(__u64 *paid_at, const volatile struct settings *settings, __u64 now,

@@ -89,7 +89,8 @@ static long trait_step(__u32 index, struct draft_loop *loop)
 		draft->pending |= SET_LISTENS;
 	else if (file->type == FILE_EVENTFD || file->flags & FILE_BOTH_ENDS)
 		draft->pending |= SET_CAN_BE_WOKEN;
-	else if (file->type >= FILE_PIPE && file->type <= FILE_PIDFD && !(file->flags & FILE_ACCEPTED))
+	else if (file->type >= FILE_PIPE && file->type <= FILE_PIDFD &&
+		 !(file->flags & FILE_ACCEPTED))
 		draft->pending |= SET_AWAITS_PEER;
 	return 0;
 }
@@ -116,6 +117,7 @@ __noinline int files_describe(struct draft *draft, __u32 operand)
 	struct draft_loop loop = { draft };
 	struct wait_record *record;
 	struct eventpoll *set;
+	struct file *file;
 	__u64 *argument;
 
 	if (!draft)
@@ -126,7 +128,9 @@ __noinline int files_describe(struct draft *draft, __u32 operand)
 	case OPERAND_FDS_0_1:
 	case OPERAND_FDS_0_2:
 		file_add(record, draft->task,
-			 (__s32)(operand == OPERAND_FDS_0_1 ? argument[REG_ARG1] : argument[REG_ARG2]), 0);
+			 (__s32)(operand == OPERAND_FDS_0_1 ? argument[REG_ARG1]
+							    : argument[REG_ARG2]),
+			 0);
 		__attribute__((fallthrough));
 	case OPERAND_FD:
 	case OPERAND_CONNECT:
@@ -142,7 +146,8 @@ __noinline int files_describe(struct draft *draft, __u32 operand)
 		bpf_loop(least((__u32)argument[REG_ARG0], MAX_SELECTED), select_step, &loop, 0);
 		break;
 	case OPERAND_EPOLL:
-		set = BPF_CORE_READ(file_at(draft->task, argument[REG_ARG0]), private_data);
+		file = file_at(draft->task, argument[REG_ARG0]);
+		set = BPF_CORE_READ(file, private_data);
 		draft->pending = 0;
 		tree_push(draft, BPF_CORE_READ(set, rbr.rb_root.rb_node));
 		bpf_loop(MAX_FILES + 1, epoll_step, &loop, 0);
@@ -199,7 +204,7 @@ static __always_inline void call_describe(struct draft *draft, struct task_struc
 			  operand == OPERAND_CONNECT ? (__u32)argument[REG_ARG2] : PATH_BYTES, task,
 			  context);
 	}
-	draft->task = (__u64)task;
+	draft->task = address_of(task);
 	files_describe(draft, operand);
 }
 

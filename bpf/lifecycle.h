@@ -60,6 +60,6 @@ int on_child_wait(__u64 *arguments)
 	struct thread_state *state = state_of(bpf_get_current_task_btf());
 
 	if (state)
-		state->polled_child = pid_number(arguments[0]);
+		state->polled_child = pid_number(address_of((void *)arguments[0]));
 	return 0;
 }

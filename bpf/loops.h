@@ -53,7 +53,7 @@ static __always_inline __u64 bit_length(__u32 value)
 
 /* The account must be closed up to the turn's end. `ready` descriptors were waiting by then. */
 static __always_inline void turn_end(struct thread_state *state, const struct account *account,
- __u32 ready)
+				     __u32 ready)
 {
 	__u64 length = time_between(state->loop.turn.start, account->since);
 	struct stall_record stall;

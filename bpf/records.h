@@ -60,7 +60,7 @@ struct controls {
 	__u64 describe_before; /* a reading describes the waits that began before this time... */
 	__u32 describe_most;   /* ...but no more than this many */
 	__u32 seeding;
-	__u32 launch_pid;      /* traced from its exec on */
+	__u32 launch_pid; /* traced from its exec on */
 };
 
 struct counters {
@@ -237,8 +237,8 @@ enum wait_flag {
 	WAIT_UNINTERRUPTIBLE = 1 << 2,
 	WAIT_STOPPED = 1 << 3,
 	WAIT_IO = 1 << 4,
-	WAIT_CLIPPED = 1 << 5, /* open at an edge of the window */
-	WAIT_WOKEN = 1 << 6, /* by `waker` */
+	WAIT_CLIPPED = 1 << 5,	 /* open at an edge of the window */
+	WAIT_WOKEN = 1 << 6,	 /* by `waker` */
 	WAIT_INTERRUPT = 1 << 7, /* woke it: `waker` only happened to be running */
 	WAIT_IN_TURN = 1 << 8,	 /* it holds up an event loop */
 	WAIT_LOOP = 1 << 9,	 /* it is an event loop's own */
@@ -256,9 +256,10 @@ struct wait_record {
 	__s32 waker_syscall;
 	__u32 polled_child; /* the pid given to a wait call just before */
 	__u32 kernel_depth, file_count;
-	__u32 runs; /* how often it has been given a CPU, as in /proc */
+	__u32 runs;	 /* how often it has been given a CPU, as in /proc */
 	__u64 stack_end; /* 0 if the thread has no user stack */
-	struct task_record waker, holder; /* the holder had the CPU while this thread waited for it */
+	struct task_record waker,
+		holder; /* the holder had the CPU while this thread waited for it */
 	char name[NAME_BYTES];
 	struct registers registers;
 	__u64 kernel[MAX_KERNEL_FRAMES];

@@ -41,7 +41,7 @@ struct thread_state {
 	__u32 claimed;	/* the sequence of a wait that a reading has described */
 	__u64 quota_rq; /* where the thread queued, and how long that had been throttled */
 	__u64 quota_ns;
-	__u32 seeded;	/* the sequence that a reading started it with */
+	__u32 seeded; /* the sequence that a reading started it with */
 	__u32 polled_child;
 	struct waking waking;
 	struct loop loop;
@@ -130,4 +130,13 @@ static __always_inline __u64 bounded(__u64 value, __u64 most)
 		value = most;
 	barrier_var(value);
 	return value;
+}
+
+/* A pointer as a plain number, as global functions take it. The verifier sees through a cast. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 address = (__u64)pointer;
+
+	asm volatile("%0 = -%0; %0 = -%0" : "+r"(address));
+	return address;
 }

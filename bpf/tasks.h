@@ -12,19 +12,21 @@ __noinline __u32 pid_number(__u64 address)
 	struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
 			    (__u64)own_level * bpf_core_type_size(struct upid);
 
-	if (BPF_CORE_READ(pid, level) < own_level || (__u64)BPF_CORE_READ(upid, ns) != own_namespace)
+	if (BPF_CORE_READ(pid, level) < own_level ||
+	    (__u64)BPF_CORE_READ(upid, ns) != own_namespace)
 		return 0;
 	return BPF_CORE_READ(upid, nr);
 }
 
 static __always_inline __u32 pid_of(struct task_struct *task)
 {
-	return own_level ? pid_number((__u64)task->group_leader->thread_pid) : (__u32)task->tgid;
+	return own_level ? pid_number(address_of(task->group_leader->thread_pid))
+			 : (__u32)task->tgid;
 }
 
 static __always_inline __u32 tid_of(struct task_struct *task)
 {
-	return own_level ? pid_number((__u64)task->thread_pid) : (__u32)task->pid;
+	return own_level ? pid_number(address_of(task->thread_pid)) : (__u32)task->pid;
 }
 
 static __always_inline void name_copy(char *to, struct task_struct *task)
@@ -115,6 +117,6 @@ static __always_inline void thread_announce(const struct thread_state *state,
 	header_fill(&record->header, state, kind, state->account.since);
 	record->header.size = sizeof(*record);
 	thread_describe(record, state, task);
-	bpf_ringbuf_submit(record, ring_used() > RING_WAKE_BYTES ? BPF_RB_FORCE_WAKEUP
-								 : BPF_RB_NO_WAKEUP);
+	bpf_ringbuf_submit(record,
+			   ring_used() > RING_WAKE_BYTES ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

@@ -104,8 +104,9 @@ static bool fits(const struct situation *when, const struct finding *finding)
 
 	return when->classes & 1U << cause->class && (!when->asynchronous || cause->asynchronous) &&
 	       (!when->in_loop || (thread->loop == LOOP_OWN && !cause->asynchronous)) &&
-	       contains(thread->process->runtime, when->runtime) && contains(cause->call, when->call) &&
-	       contains(cause->resource, when->resource) && has_function(cause->stack, when->function);
+	       contains(thread->process->runtime, when->runtime) &&
+	       contains(cause->call, when->call) && contains(cause->resource, when->resource) &&
+	       has_function(cause->stack, when->function);
 }
 
 const char *finding_advice(const struct finding *finding)

@@ -56,8 +56,8 @@ static void sum_classes(struct analysis *analysis)
 
 static struct quality quality_before(const struct profile *profile, u32 slice)
 {
-	return slice ? g_array_index(profile->slices, struct slice, slice - 1).quality :
-		       (struct quality){ 0 };
+	return slice ? g_array_index(profile->slices, struct slice, slice - 1).quality
+		     : (struct quality){ 0 };
 }
 
 static void state_losses(struct analysis *analysis)
@@ -73,11 +73,12 @@ static void state_losses(struct analysis *analysis)
 	for_each_pointer(char, notice, profile->notices)
 		g_ptr_array_add(analysis->notices, g_strdup(notice));
 	if (quality->lost_events)
-		g_ptr_array_add(analysis->notices,
-				g_strdup_printf("%s event%s lost, as offcpu fell behind: some stacks, "
-						"stalls or short-lived threads may be missing.",
-						text_count((double)quality->lost_events).text,
-						quality->lost_events == 1 ? " was" : "s were"));
+		g_ptr_array_add(
+			analysis->notices,
+			g_strdup_printf("%s event%s lost, as offcpu fell behind: some stacks, "
+					"stalls or short-lived threads may be missing.",
+					text_count((double)quality->lost_events).text,
+					quality->lost_events == 1 ? " was" : "s were"));
 	if (ratio((double)analysis->stackless_ns, (double)analysis->totals.wall_ns) >= 0.01)
 		g_ptr_array_add(analysis->notices,
 				g_strdup_printf("%s of waiting is counted, but has no stack.",

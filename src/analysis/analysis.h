@@ -51,7 +51,8 @@ struct variant {
 struct finding {
 	/* The heaviest cause at the heaviest resource and site, with the likeliest waker. */
 	const struct cause *cause;
-	/* The same in every analysis of one profile, to follow a finding through changes of rank. */
+	/* The same in every analysis of one profile, to follow a finding through changes of rank.
+	 */
 	u64 identity;
 	u64 total_ns, p50_ns, p99_ns, max_ns; /* computing has no percentiles: they are 0 */
 	double count;
@@ -64,13 +65,13 @@ struct finding {
 	bool estimated, open;
 	bool significant; /* enough for a verdict */
 	const char *idle_reason;
-	const char *advice;	 /* NULL if idle */
-	char *detail;	 /* one more sentence of facts, or NULL */
-	GPtrArray *portions;	 /* heaviest first */
-	GArray *variants;	 /* heaviest first */
-	GArray *histogram;	 /* of histogram_bar, shortest first */
-	GPtrArray *under;	 /* the findings of the children that it waits for, heaviest first */
-	struct finding *parent;	 /* the finding that it stands under, or NULL */
+	const char *advice;	/* NULL if idle */
+	char *detail;		/* one more sentence of facts, or NULL */
+	GPtrArray *portions;	/* heaviest first */
+	GArray *variants;	/* heaviest first */
+	GArray *histogram;	/* of histogram_bar, shortest first */
+	GPtrArray *under;	/* the findings of the children that it waits for, heaviest first */
+	struct finding *parent; /* the finding that it stands under, or NULL */
 	u64 rank_ns;
 };
 

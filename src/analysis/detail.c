@@ -39,8 +39,8 @@ static char *contention(const struct finding *finding, const struct analysis *an
 		g_string_append_printf(text, "not pinned (CPU%s %s)", text_plural(cpus),
 				       thread->info->affinity);
 	if (crowd > cpus)
-		g_string_append_printf(text, "; %u busy threads of the target share %u CPU%s", crowd,
-				       cpus, text_plural(cpus));
+		g_string_append_printf(text, "; %u busy threads of the target share %u CPU%s",
+				       crowd, cpus, text_plural(cpus));
 	g_string_append_c(text, '.');
 	return g_string_free(text, FALSE);
 }
@@ -50,8 +50,9 @@ char *finding_detail(const struct finding *finding, const struct analysis *analy
 	if (finding->cause->class == CLASS_RUNQUEUE && !finding->cause->asynchronous)
 		return contention(finding, analysis);
 	if (finding->cause->class == CLASS_ON_CPU && finding->count < THIN_SAMPLES)
-		return g_strdup_printf("The evidence is thin: %.0f sample%s. Watch for longer, or raise "
-				       "--hz.",
-				       finding->count, text_plural(finding->count));
+		return g_strdup_printf(
+			"The evidence is thin: %.0f sample%s. Watch for longer, or raise "
+			"--hz.",
+			finding->count, text_plural(finding->count));
 	return NULL;
 }

@@ -34,9 +34,9 @@ static u64 percentile(const struct finding *finding, double fraction)
 	for_each_item(struct histogram_bar, bar, finding->histogram) {
 		below += bar->count;
 		if (below >= fraction * all)
-			return bar->bucket == bucket_of(finding->max_ns) ?
-				       finding->max_ns :
-				       MIN(bucket_middle(bar->bucket), finding->max_ns);
+			return bar->bucket == bucket_of(finding->max_ns)
+				       ? finding->max_ns
+				       : MIN(bucket_middle(bar->bucket), finding->max_ns);
 	}
 	return finding->max_ns;
 }
@@ -101,7 +101,8 @@ static const struct cause *typical_cause(const struct finding *finding)
 	narrow(places, offsetof(struct cause, site), 0);
 	narrow(places, offsetof(struct cause, stack), 0);
 	narrow(wakers, offsetof(struct cause, meanwhile),
-	       (u64)(KNOWN_SHARE * (double)g_array_index(finding->variants, struct variant, 0).total_ns));
+	       (u64)(KNOWN_SHARE *
+		     (double)g_array_index(finding->variants, struct variant, 0).total_ns));
 	narrow(wakers, offsetof(struct cause, waker), 0);
 	cause = *((struct portion *)places->pdata[0])->cause;
 	woken = ((struct portion *)wakers->pdata[0])->cause;
@@ -148,7 +149,8 @@ static void share_out(struct finding *finding, const struct analysis *analysis)
 		if (thread_ns > worst_ns) {
 			worst_ns = thread_ns;
 			finding->worst_thread = thread;
-			finding->worst_share = MIN(ratio(thread_ns, (double)thread->totals.wall_ns), 1);
+			finding->worst_share =
+				MIN(ratio(thread_ns, (double)thread->totals.wall_ns), 1);
 		}
 		thread_ns = 0;
 	}
@@ -156,7 +158,8 @@ static void share_out(struct finding *finding, const struct analysis *analysis)
 		finding->share = ratio((double)finding->total_ns, (double)analysis->window_ns);
 	else
 		finding->share = MIN(
-			ratio((double)finding->total_ns, MAX(wall_ns, (double)analysis->window_ns)), 1);
+			ratio((double)finding->total_ns, MAX(wall_ns, (double)analysis->window_ns)),
+			1);
 }
 
 static void summarise(struct finding *finding, const struct analysis *analysis)
@@ -165,7 +168,8 @@ static void summarise(struct finding *finding, const struct analysis *analysis)
 		finding->total_ns += counted_ns(portion);
 		finding->count += portion->count;
 		finding->max_ns = MAX(finding->max_ns, portion->max_ns);
-		finding->estimated |= portion->estimated_ns || portion->cause->class == CLASS_ON_CPU;
+		finding->estimated |=
+			portion->estimated_ns || portion->cause->class == CLASS_ON_CPU;
 		finding->open |= portion->open;
 		if (portion->thread->info->loop == LOOP_OWN) {
 			finding->stalled_ns += portion->stalled_ns;
@@ -176,9 +180,9 @@ static void summarise(struct finding *finding, const struct analysis *analysis)
 	share_out(finding, analysis);
 	g_ptr_array_sort(finding->portions, heaviest_portion_first);
 	g_array_sort(finding->variants, heaviest_variant_first);
-	finding->cause = finding->portions->len == 1 ?
-				 ((struct portion *)finding->portions->pdata[0])->cause :
-				 typical_cause(finding);
+	finding->cause = finding->portions->len == 1
+				 ? ((struct portion *)finding->portions->pdata[0])->cause
+				 : typical_cause(finding);
 	finding->p50_ns = percentile(finding, 0.5);
 	finding->p99_ns = percentile(finding, 0.99);
 	finding->rank_ns = finding->total_ns;
@@ -233,9 +237,9 @@ void rank_findings(struct workings *workings)
 
 	for_each_pointer(struct finding, finding, analysis->owned) {
 		summarise(finding, analysis);
-		g_ptr_array_add(finding->idle_reason ? analysis->idle :
-				finding->parent	     ? finding->parent->under :
-						       analysis->findings,
+		g_ptr_array_add(finding->idle_reason ? analysis->idle
+				: finding->parent    ? finding->parent->under
+						     : analysis->findings,
 				finding);
 	}
 	rank_saturation(analysis);

@@ -45,8 +45,8 @@ static struct key key_of(const struct cause *cause, const struct process_info *p
 
 bool is_saturated(const struct thread_summary *thread)
 {
-	return ratio((double)thread->totals.state_ns[STATE_ON_CPU], (double)thread->totals.wall_ns) >
-	       SATURATED_SHARE;
+	return ratio((double)thread->totals.state_ns[STATE_ON_CPU],
+		     (double)thread->totals.wall_ns) > SATURATED_SHARE;
 }
 
 static bool is_reportable(const struct portion *portion, const struct finding *parent)
@@ -59,8 +59,8 @@ static bool is_reportable(const struct portion *portion, const struct finding *p
 static void place(struct analysis *analysis, GHashTable *findings, struct portion *portion,
 		  struct finding *parent)
 {
-	struct key key = key_of(portion->cause, portion->thread->info->process, portion->idle_reason,
-				parent);
+	struct key key = key_of(portion->cause, portion->thread->info->process,
+				portion->idle_reason, parent);
 	struct finding *finding = g_hash_table_lookup(findings, &key);
 
 	if (!finding) {
@@ -143,7 +143,8 @@ static void fill_histograms(const struct workings *workings)
 	guint row = 0;
 
 	for_each_row(struct tally, tally, analysis->profile->tallies, analysis->selection.from,
-		     analysis->selection.to) {
+		     analysis->selection.to)
+	{
 		const struct portion *portion = workings->row_portions->pdata[row++];
 
 		if (portion && portion->finding && tally->bucket && tally_counts(analysis, tally))
@@ -167,8 +168,8 @@ void group_findings(struct workings *workings)
 		if (!threads)
 			continue;
 		if (process->parent)
-			parent = above[process->parent->index] ?:
-					 awaiting_finding(findings, broods, process);
+			parent = above[process->parent->index]
+					 ?: awaiting_finding(findings, broods, process);
 		above[process->index] = parent;
 		for_each_pointer(struct thread_summary, thread, threads) {
 			thread->nested = parent;

@@ -51,7 +51,8 @@ static struct habits habits_of(const struct thread_summary *thread)
 			habits.sleep_ns += portion->total_ns;
 			habits.sleeps += portion->count;
 		} else if (cause->idleness == IDLE_ALWAYS || cause->idleness == IDLE_PARKED) {
-			habits.shallowest_rest = MIN(habits.shallowest_rest, user_depth(cause->stack));
+			habits.shallowest_rest =
+				MIN(habits.shallowest_rest, user_depth(cause->stack));
 		}
 	}
 	return habits;
@@ -84,7 +85,8 @@ static bool is_housekeeper(const struct context *context, const struct habits *h
 	double window_ns = (double)context->analysis->window_ns;
 
 	return context->threads->len > 1 && !context->stuck &&
-	       GPOINTER_TO_UINT(g_hash_table_lookup(context->sleepers, portion->cause->site)) == 1 &&
+	       GPOINTER_TO_UINT(g_hash_table_lookup(context->sleepers, portion->cause->site)) ==
+		       1 &&
 	       (double)habits->sleep_ns >= 0.98 * window_ns &&
 	       habits->sleeps <= window_ns / LONG_SLEEP_NS + 1.5;
 }
@@ -93,14 +95,16 @@ static const char *idle_reason(const struct context *context, const struct habit
 			       const struct portion *portion)
 {
 	const struct cause *cause = portion->cause;
-	bool one_child = habits->child_waits < LAUNCHER_WAITS &&
-			 is_throughout((double)habits->child_ns, (double)portion->thread->totals.wall_ns);
+	bool one_child =
+		habits->child_waits < LAUNCHER_WAITS &&
+		is_throughout((double)habits->child_ns, (double)portion->thread->totals.wall_ns);
 
 	if (cause->asynchronous || cause->idleness == IDLE_RUNTIME)
 		return cause->idleness ? cause->reason : NULL;
 	if (cause->in_turn && portion->thread->info->loop == LOOP_OWN)
 		return NULL;
-	if (cause->class == CLASS_CHILD && one_child && !cause->idleness && context->has_server_below)
+	if (cause->class == CLASS_CHILD && one_child && !cause->idleness &&
+	    context->has_server_below)
 		return "a launcher waiting for the server that it started";
 	if (cause->class == CLASS_SLEEP && is_housekeeper(context, habits, portion))
 		return "sleeping between periodic chores";
@@ -152,7 +156,8 @@ static void survey(struct context *context)
 			if (cause->class != CLASS_SLEEP || cause->site == counted)
 				continue;
 			counted = cause->site;
-			sleepers = GPOINTER_TO_SIZE(g_hash_table_lookup(context->sleepers, counted));
+			sleepers =
+				GPOINTER_TO_SIZE(g_hash_table_lookup(context->sleepers, counted));
 			g_hash_table_insert(context->sleepers, (void *)counted,
 					    GSIZE_TO_POINTER(sleepers + 1));
 		}
@@ -166,7 +171,8 @@ static bool *find_launchers_of_servers(const struct analysis *analysis)
 	for_each_pointer(struct portion, portion, analysis->portions) {
 		const struct process_info *process = portion->thread->info->process;
 
-		if (portion->cause->class != CLASS_NETWORK || portion->cause->idleness != IDLE_ALWAYS)
+		if (portion->cause->class != CLASS_NETWORK ||
+		    portion->cause->idleness != IDLE_ALWAYS)
 			continue;
 		while ((process = process->parent) && !above_server[process->index])
 			above_server[process->index] = true;
@@ -182,7 +188,8 @@ void set_idle_apart(struct workings *workings)
 
 	for (guint i = 0; i < analysis->profile->processes->len; i++) {
 		struct context context = { analysis, workings->processes[i],
-					   .has_server_below = above_server[i], .sleepers = sleepers };
+					   .has_server_below = above_server[i],
+					   .sleepers = sleepers };
 
 		if (!context.threads)
 			continue;
@@ -196,7 +203,8 @@ void set_idle_apart(struct workings *workings)
 				if (portion->idle_reason && is_blocked(portion))
 					thread->idle_ns += portion->total_ns;
 			}
-			thread->idle_ns = MIN(thread->idle_ns, (u64)thread->totals.state_ns[STATE_BLOCKED]);
+			thread->idle_ns =
+				MIN(thread->idle_ns, (u64)thread->totals.state_ns[STATE_BLOCKED]);
 		}
 	}
 }

@@ -27,7 +27,8 @@ void sum_loops(struct workings *workings)
 		loops->count++;
 		loops->wall_ns += thread->totals.wall_ns;
 	}
-	for_each_row(struct turns, turns, analysis->profile->turns, from, to) {
+	for_each_row(struct turns, turns, analysis->profile->turns, from, to)
+	{
 		if (!loop_thread(workings, turns->thread))
 			continue;
 		loops->stall_count += turns->stalls;
@@ -36,7 +37,8 @@ void sum_loops(struct workings *workings)
 			loops->lengths[i] += turns->lengths[i];
 	}
 	loops->stalled_ns = MIN(loops->stalled_ns, loops->wall_ns);
-	for_each_row(struct stall, stall, analysis->profile->stalls, from, to) {
+	for_each_row(struct stall, stall, analysis->profile->stalls, from, to)
+	{
 		struct portion key = { .thread = loop_thread(workings, stall->thread),
 				       .cause = stall->cause };
 		const struct portion *portion = g_hash_table_lookup(workings->portions, &key);
@@ -44,8 +46,9 @@ void sum_loops(struct workings *workings)
 		if (!key.thread || (stall->unfinished && stall->slice + 1 != to))
 			continue;
 		loops->stall_count += stall->unfinished;
-		g_array_append_vals(loops->stalls,
-				    &(struct stall_summary){ *stall, portion ? portion->finding : NULL }, 1);
+		g_array_append_vals(
+			loops->stalls,
+			&(struct stall_summary){ *stall, portion ? portion->finding : NULL }, 1);
 	}
 	g_array_sort(loops->stalls, worst_first);
 }

@@ -7,15 +7,16 @@
 const char *site_label(const struct frame *site)
 {
 	if (site->file && site->line)
-		return text_interned("%s:%s%u", text_basename(site->file), site->approximate ? "~" : "",
-				     site->line);
+		return text_interned("%s:%s%u", text_basename(site->file),
+				     site->approximate ? "~" : "", site->line);
 	return frame_name(site);
 }
 
 /* Command lines are quoted. Descriptions, which start with an article or the like, are not. */
 static char *quoted(const char *name)
 {
-	static const char *const openings[] = { "a ", "an ", "another ", "one of ", "the ", "thread " };
+	static const char *const openings[] = { "a ",	   "an ",  "another ",
+						"one of ", "the ", "thread " };
 	g_autofree char *text = text_elided(name, NAME_COLUMNS);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(openings); i++)
@@ -26,9 +27,9 @@ static char *quoted(const char *name)
 
 char *cause_phrase(const struct cause *cause)
 {
-	g_autofree char *resource = cause->class == CLASS_CHILD || cause->class == CLASS_PIPE ?
-					    quoted(cause->resource) :
-					    text_elided(cause->resource, NAME_COLUMNS);
+	g_autofree char *resource = cause->class == CLASS_CHILD || cause->class == CLASS_PIPE
+					    ? quoted(cause->resource)
+					    : text_elided(cause->resource, NAME_COLUMNS);
 
 	if (cause->class == CLASS_ON_CPU)
 		return g_strdup("computing");

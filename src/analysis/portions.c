@@ -33,7 +33,8 @@ static struct thread_summary *thread_of(struct workings *workings, u32 index)
 /* A stretch can hold the correction of an earlier split without the split itself. */
 static void settle(struct totals *totals)
 {
-	s64 *queued = &totals->state_ns[STATE_RUNQUEUE], *blocked = &totals->state_ns[STATE_BLOCKED];
+	s64 *queued = &totals->state_ns[STATE_RUNQUEUE],
+	    *blocked = &totals->state_ns[STATE_BLOCKED];
 	s64 off_cpu = MAX(*queued + *blocked, 0);
 
 	*queued = CLAMP(*queued, 0, off_cpu);
@@ -48,7 +49,8 @@ void sum_threads(struct workings *workings)
 	const struct profile *profile = analysis->profile;
 
 	for_each_row(struct usage, usage, profile->usages, analysis->selection.from,
-		     analysis->selection.to) {
+		     analysis->selection.to)
+	{
 		struct thread_summary *thread = thread_of(workings, usage->thread);
 
 		if (thread)
@@ -128,9 +130,11 @@ void sum_portions(struct workings *workings)
 
 	workings->portions = g_hash_table_new(portion_hash, portion_equal);
 	for_each_row(struct tally, tally, analysis->profile->tallies, analysis->selection.from,
-		     analysis->selection.to) {
+		     analysis->selection.to)
+	{
 		struct thread_summary *thread = workings->threads[tally->thread];
-		struct portion *portion = thread ? portion_of(workings, thread, tally->cause) : NULL;
+		struct portion *portion =
+			thread ? portion_of(workings, thread, tally->cause) : NULL;
 
 		g_ptr_array_add(workings->row_portions, portion);
 		if (portion)
@@ -170,7 +174,8 @@ static void scale(struct thread_summary *thread, enum state state, double exact,
 
 		if (!is_in_state(portion, state))
 			continue;
-		portion->total_ns = llround((double)(portion->total_ns - portion->estimated_ns) * exact);
+		portion->total_ns =
+			llround((double)(portion->total_ns - portion->estimated_ns) * exact);
 		portion->estimated_ns = llround((double)portion->estimated_ns * estimated);
 		portion->total_ns += portion->estimated_ns;
 		if (portion->estimated_ns && state != STATE_ON_CPU)
@@ -195,9 +200,9 @@ static bool scale_alone(const struct analysis *analysis, struct thread_summary *
 
 	if (missing > 0 && balance->samples >= ENOUGH_SAMPLES)
 		scale(thread, state, 1, ratio(missing, balance->estimated));
-	else if (missing <= 0 ||
-		 (balance->exact > 0 && !balance->samples &&
-		  (missing < NEGLIGIBLE_NS || (!is_whole_window(analysis) && missing < balance->exact))))
+	else if (missing <= 0 || (balance->exact > 0 && !balance->samples &&
+				  (missing < NEGLIGIBLE_NS ||
+				   (!is_whole_window(analysis) && missing < balance->exact))))
 		scale(thread, state, ratio(balance->truth, balance->exact), 0);
 	else
 		return false;
@@ -224,10 +229,12 @@ static void scale_state(struct workings *workings, enum state state)
 		struct portion *unknown;
 
 		/* A few samples must not be made to stand for far more than they did. */
-		if (pool.estimated > 0 && (state == STATE_ON_CPU || pool.truth < 4 * pool.estimated)) {
+		if (pool.estimated > 0 &&
+		    (state == STATE_ON_CPU || pool.truth < 4 * pool.estimated)) {
 			scale(thread, state, 1, pool.truth / pool.estimated);
 		} else if (balance.estimated > 0) {
-			scale(thread, state, 1, (balance.truth - balance.exact) / balance.estimated);
+			scale(thread, state, 1,
+			      (balance.truth - balance.exact) / balance.estimated);
 		} else {
 			unknown = portion_of(workings, thread,
 					     cause_unknown(state_class(state), "[not sampled]"));

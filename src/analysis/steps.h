@@ -12,7 +12,7 @@ struct workings {
 	struct analysis *analysis;
 	struct thread_summary **threads; /* by index; NULL for those left out */
 	GPtrArray **processes;		 /* the thread summaries of each, by index; or NULL */
-	GPtrArray *row_portions;	 /* for each tally of the stretch; NULL for those left out */
+	GPtrArray *row_portions; /* for each tally of the stretch; NULL for those left out */
 	GHashTable *portions;
 };
 

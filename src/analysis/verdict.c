@@ -27,8 +27,8 @@ static char *subject_of(const struct analysis *analysis, const struct finding *f
 	const struct thread_info *thread = finding->worst_thread->info;
 	bool is_main = thread->tid == thread->process->pid;
 	bool is_loop = thread->loop == LOOP_OWN;
-	g_autofree char *name = g_strdup_printf("%s%s (%s %d)", is_main ? "" : "thread ", thread->name,
-						is_main ? "pid" : "tid", thread->tid);
+	g_autofree char *name = g_strdup_printf("%s%s (%s %d)", is_main ? "" : "thread ",
+						thread->name, is_main ? "pid" : "tid", thread->tid);
 	GString *subject = g_string_new(NULL);
 
 	if (is_loop && analysis->loops.count == 1)
@@ -72,20 +72,25 @@ static char *trouble(const struct analysis *analysis, const struct finding *find
 	if (finding->cause->class == CLASS_ON_CPU && is_saturated(finding->worst_thread)) {
 		bool sampled = site && site->role != ROLE_MARKER;
 
-		return g_strdup_printf(
-			"%s computes %s of the time%s%s.", subject,
-			text_percent(ratio((double)totals->state_ns[STATE_ON_CPU], (double)totals->wall_ns)).text,
-			sampled ? ", most at " : "", sampled ? site_label(site) : "");
+		return g_strdup_printf("%s computes %s of the time%s%s.", subject,
+				       text_percent(ratio((double)totals->state_ns[STATE_ON_CPU],
+							  (double)totals->wall_ns))
+					       .text,
+				       sampled ? ", most at " : "",
+				       sampled ? site_label(site) : "");
 	}
-	if (worst_stall_ns && (finding->worst_share < STEADY_SHARE || finding->cause->class == CLASS_ON_CPU))
+	if (worst_stall_ns &&
+	    (finding->worst_share < STEADY_SHARE || finding->cause->class == CLASS_ON_CPU))
 		return g_strdup_printf("%s stalled %s time%s, for %s%s, %s.", subject,
-				       text_count(finding->stalls).text, text_plural(finding->stalls),
+				       text_count(finding->stalls).text,
+				       text_plural(finding->stalls),
 				       finding->stalls > 1 ? "up to " : "",
 				       text_duration(worst_stall_ns).text, phrase);
 	if (is_stuck(finding))
 		return g_strdup_printf("%s was blocked for the whole window, %s.", subject, phrase);
 	return g_strdup_printf("%s is %s %s of the time, %s.", subject,
-			       analysis->verdict == VERDICT_RUNQUEUE ? "kept off the CPU" : "blocked",
+			       analysis->verdict == VERDICT_RUNQUEUE ? "kept off the CPU"
+								     : "blocked",
 			       share, phrase);
 }
 
@@ -104,9 +109,10 @@ static char *health(const struct analysis *analysis)
 
 	if (!analysis->threads->len)
 		return g_strdup("No traced thread was alive in this stretch.");
-	return g_strdup_printf("Nothing holds it up: it is idle %s of the time, and computes %s.",
-			       text_percent(ratio((double)analysis->idle_ns, wall_ns)).text,
-			       text_percent(ratio((double)analysis->class_ns[CLASS_ON_CPU], wall_ns)).text);
+	return g_strdup_printf(
+		"Nothing holds it up: it is idle %s of the time, and computes %s.",
+		text_percent(ratio((double)analysis->idle_ns, wall_ns)).text,
+		text_percent(ratio((double)analysis->class_ns[CLASS_ON_CPU], wall_ns)).text);
 }
 
 void give_verdict(struct analysis *analysis)
@@ -125,9 +131,10 @@ void give_verdict(struct analysis *analysis)
 	} else {
 		analysis->verdict = by_state[class_state(first->cause->class)];
 		text = trouble(analysis, first);
-		analysis->verdict_text = g_strconcat(
-			analysis->verdict == VERDICT_ON_CPU ? "This is not an off-CPU problem: " : "",
-			text, NULL);
+		analysis->verdict_text = g_strconcat(analysis->verdict == VERDICT_ON_CPU
+							     ? "This is not an off-CPU problem: "
+							     : "",
+						     text, NULL);
 		analysis->verdict_text[0] = g_ascii_toupper(analysis->verdict_text[0]);
 	}
 }

@@ -22,12 +22,12 @@ static enum claim claim_of(const struct file_record *file, bool awaits_signals)
 	if (file->type == FILE_PIDFD)
 		return CLAIM_CHILD;
 	if (file->type != FILE_SOCKET)
-		return file->type >= FILE_REGULAR && file->type <= FILE_DEVICE ? CLAIM_FILE :
-										 CLAIM_WAKE_UP;
+		return file->type >= FILE_REGULAR && file->type <= FILE_DEVICE ? CLAIM_FILE
+									       : CLAIM_WAKE_UP;
 	if (file->flags & FILE_LISTENER)
 		return CLAIM_LISTENER;
-	return file->flags & FILE_ACCEPTED && !(file->flags & FILE_WRITING) ? CLAIM_CLIENT :
-									      CLAIM_PEER;
+	return file->flags & FILE_ACCEPTED && !(file->flags & FILE_WRITING) ? CLAIM_CLIENT
+									    : CLAIM_PEER;
 }
 
 const struct file_record *awaited_file(const struct wait_record *record)

@@ -165,9 +165,9 @@ static int search_loops(struct capture *capture, u64 now)
 
 	if (!capture->options->stall_ns)
 		return 0;
-	return hooks_watch_returns(&capture->hooks,
-				   capture->records.tasks.loops || now < capture->loop_search_until ||
-					   (sighted_at && now < sighted_at + SIGHTING_SEARCH_NS));
+	return hooks_watch_returns(
+		&capture->hooks, capture->records.tasks.loops || now < capture->loop_search_until ||
+					 (sighted_at && now < sighted_at + SIGHTING_SEARCH_NS));
 }
 
 static int open_window(struct capture *capture, u64 *start)
@@ -184,12 +184,14 @@ static int open_window(struct capture *capture, u64 *start)
 		error = adopt_targets(capture);
 	error = error ?: search_loops(capture, 0);
 	if (!error && options->sample_hz)
-		error = sample_at(capture, MAX(options->sample_hz, is_command ? FIRST_SECOND_HZ : 0));
+		error = sample_at(capture,
+				  MAX(options->sample_hz, is_command ? FIRST_SECOND_HZ : 0));
 	if (error)
 		return error;
 
 	*start = capture->started_at = clock_now();
-	capture->loop_search_until = *start + (is_command ? COMMAND_LOOP_SEARCH_NS : LOOP_SEARCH_NS);
+	capture->loop_search_until =
+		*start + (is_command ? COMMAND_LOOP_SEARCH_NS : LOOP_SEARCH_NS);
 	controls->describe_most = OPEN_WAIT_BURST;
 	controls->launch_pid = capture->launch.pid;
 	if (options->duration_ns)
@@ -318,9 +320,10 @@ u64 capture_finish(struct capture *capture)
 	records_release(&capture->records, 0);
 
 	if (!symbols_has_kernel(capture->records.tasks.symbols))
-		capture->sink->notice(capture->sink->context,
-				      "Stacks have no kernel frames, as /proc/kallsyms hides its "
-				      "addresses; that takes CAP_SYSLOG, and kptr_restrict below 2.");
+		capture->sink->notice(
+			capture->sink->context,
+			"Stacks have no kernel frames, as /proc/kallsyms hides its "
+			"addresses; that takes CAP_SYSLOG, and kptr_restrict below 2.");
 	capture_losses(capture);
 	inbox_close(g_steal_pointer(&capture->inbox));
 	hooks_close(&capture->hooks);

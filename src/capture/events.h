@@ -8,8 +8,8 @@ struct process {
 	pid_t pid;
 	const char *name, *command; /* interned */
 	const char *runtime;
-	bool is_fork;	/* it has run no program of its own */
-	u64 exited_at;	/* 0 while it has threads */
+	bool is_fork;  /* it has run no program of its own */
+	u64 exited_at; /* 0 while it has threads */
 	struct space *space;
 	void *data; /* the sink's own */
 
@@ -49,9 +49,9 @@ struct wait {
 	const struct stack *stack;
 	struct runtime_hint hint;
 	struct party waker;
-	struct party holder; /* had the CPU meanwhile */
-	struct party child;  /* the call waits for it, or a sleep polls for it */
-	struct party peer;   /* at the other end of `file`, if that is on this machine */
+	struct party holder;		/* had the CPU meanwhile */
+	struct party child;		/* the call waits for it, or a sleep polls for it */
+	struct party peer;		/* at the other end of `file`, if that is on this machine */
 	const struct file_record *file; /* of those in the record, the one that it waited for */
 };
 

@@ -87,8 +87,9 @@ static int load(struct offcpu_bpf *bpf, const struct capture_options *options)
 	bpf_map__set_max_entries(bpf->maps.targets, options->target.ids->len + 1);
 	error = offcpu_bpf__load(bpf);
 	for_each_item(pid_t, id, options->target.ids)
-		error = error   ?:
-				bpf_map_update_elem(bpf_map__fd(bpf->maps.targets), id, &present, 0);
+		error = error
+				?: bpf_map_update_elem(bpf_map__fd(bpf->maps.targets), id, &present,
+						       0);
 	return error;
 }
 
@@ -216,7 +217,8 @@ u64 hooks_skipped(const struct hooks *hooks)
 	struct bpf_program *program;
 	u64 skipped = 0;
 
-	bpf_object__for_each_program(program, hooks->bpf->obj) {
+	bpf_object__for_each_program(program, hooks->bpf->obj)
+	{
 		struct bpf_prog_info info = { 0 };
 		u32 size = sizeof(info);
 

@@ -80,17 +80,17 @@ int launch_release(struct launch *launch)
 	if (!error)
 		return 0;
 	return fail(error, "cannot run %s: %s", launch->program,
-		    error == ENOENT ? "there is no such command; check its name, or give its path" :
-		    error == EACCES ? "permission denied; check that it is executable" :
-				      strerror(error));
+		    error == ENOENT   ? "there is no such command; check its name, or give its path"
+		    : error == EACCES ? "permission denied; check that it is executable"
+				      : strerror(error));
 }
 
 bool launch_reap(struct launch *launch, int patience_ms)
 {
 	for (int status; launch->status < 0; g_usleep(G_TIME_SPAN_MILLISECOND)) {
 		if (waitpid(launch->pid, &status, WNOHANG) == launch->pid) {
-			launch->status = WIFEXITED(status) ? WEXITSTATUS(status) :
-							     SIGNAL_STATUS_BASE + WTERMSIG(status);
+			launch->status = WIFEXITED(status) ? WEXITSTATUS(status)
+							   : SIGNAL_STATUS_BASE + WTERMSIG(status);
 			break;
 		}
 		if (patience_ms-- <= 0)

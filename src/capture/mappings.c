@@ -73,8 +73,8 @@ static enum bpf_perf_event_ret on_event(void *context, G_GNUC_UNUSED int cpu,
 	if (event->type == PERF_RECORD_MMAP2)
 		mappings->deliver(mappings->context, mapping_record_new((void *)event));
 	else if (event->type == PERF_RECORD_COMM && event->misc & PERF_RECORD_MISC_COMM_EXEC)
-		mappings->deliver(mappings->context,
-				  record_new(event, RECORD_UNMAP_ALL, sizeof(struct record_header)));
+		mappings->deliver(mappings->context, record_new(event, RECORD_UNMAP_ALL,
+								sizeof(struct record_header)));
 	else if (event->type == PERF_RECORD_LOST)
 		mappings->lost += ((struct lost_event *)event)->count;
 	return LIBBPF_PERF_EVENT_CONT;

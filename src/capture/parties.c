@@ -176,5 +176,6 @@ void parties_find(struct parties *parties, struct wait *wait)
 	if (file->type == FILE_PIPE || file->flags & FILE_PAIR)
 		wait->peer = find_other_end(parties, wait);
 	else if (file->type == FILE_SOCKET)
-		wait->peer = file->peer_pid ? party_of(parties, (pid_t)file->peer_pid) : wait->waker;
+		wait->peer =
+			file->peer_pid ? party_of(parties, (pid_t)file->peer_pid) : wait->waker;
 }

@@ -79,9 +79,8 @@ static void on_thread(struct records *records, const struct thread_record *recor
 	if (record->header.kind == RECORD_FORK)
 		tasks_fork(&records->tasks, record);
 	else
-		records_release(records, record->header.kind == RECORD_EXIT ?
-						 (pid_t)record->header.pid :
-						 0);
+		records_release(records,
+				record->header.kind == RECORD_EXIT ? (pid_t)record->header.pid : 0);
 	thread = tasks_thread(&records->tasks, &record->header);
 	thread->read_at = record->header.time;
 	sink->totals(sink->context, thread, record);

@@ -81,8 +81,8 @@ static void append_kernel(struct stacks *stacks, const struct wait_record *recor
 	if (!symbols_has_kernel(stacks->symbols))
 		return;
 	for (u32 i = 0; i < depth; i++) {
-		const struct frame *frame =
-			symbols_kernel_frame(stacks->symbols, record->kernel[i] - (i || !is_sample));
+		const struct frame *frame = symbols_kernel_frame(
+			stacks->symbols, record->kernel[i] - (i || !is_sample));
 
 		g_ptr_array_add(stacks->frames, (void *)frame);
 		if (!is_sample && !g_strcmp0(frame->function, "__schedule"))

@@ -94,9 +94,10 @@ const char *target_title(const struct target *target)
 	first = g_array_index(target->ids, pid_t, 0);
 	name = (target->kind == TARGET_THREADS ? NULL : proc_command(first)) ?: proc_name(first);
 	if (target->ids->len > 1)
-		return text_interned("%s (%d) and %u more", name ?: "", first, target->ids->len - 1);
-	return text_interned("%s (%s%d)", name ?: "", target->kind == TARGET_THREADS ? "thread " : "",
-			     first);
+		return text_interned("%s (%d) and %u more", name ?: "", first,
+				     target->ids->len - 1);
+	return text_interned("%s (%s%d)", name ?: "",
+			     target->kind == TARGET_THREADS ? "thread " : "", first);
 }
 
 const char *target_phrase(const struct target *target)

@@ -97,7 +97,8 @@ struct process *tasks_adopt(struct tasks *tasks, pid_t pid)
 
 struct thread *tasks_thread(struct tasks *tasks, const struct record_header *record)
 {
-	struct thread *thread = g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(record->thread));
+	struct thread *thread =
+		g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(record->thread));
 
 	if (thread)
 		return thread;
@@ -146,8 +147,8 @@ void tasks_exec(struct tasks *tasks, const struct exec_record *record)
 	process->program = program_new(&tasks->program_sink, process->space, process->pid);
 	process->name = g_intern_string(name);
 	process->command = command_line(record->command,
-					record->header.size - offsetof(struct exec_record, command)) ?:
-				   process->name;
+					record->header.size - offsetof(struct exec_record, command))
+				   ?: process->name;
 	process->runtime = NULL;
 	process->in_exec = process->is_fork = process->needs_title = false;
 	tasks_set_loop(tasks, thread, 0);
@@ -245,7 +246,8 @@ static void free_dead(struct tasks *tasks, u64 before)
 	}
 	/* Records can be a little out of order, and no thread may outlast its process. */
 	before -= AFTERLIFE_NS / 2;
-	while ((process = g_queue_peek_head(&tasks->dead_processes)) && process->exited_at < before) {
+	while ((process = g_queue_peek_head(&tasks->dead_processes)) &&
+	       process->exited_at < before) {
 		if (remove_if_latest(tasks->processes, process->pid, process))
 			hooks_forget_walk(tasks->hooks, process->pid);
 		program_free(process->program);

@@ -9,9 +9,9 @@ struct tasks {
 	struct hooks *hooks;
 	struct symbols *symbols;
 	struct program_sink program_sink;
-	GHashTable *processes; /* by pid: the latest to have it */
-	GHashTable *threads;   /* by id */
-	GHashTable *tids;      /* by tid: the latest to have it */
+	GHashTable *processes;		     /* by pid: the latest to have it */
+	GHashTable *threads;		     /* by id */
+	GHashTable *tids;		     /* by tid: the latest to have it */
 	GQueue dead_threads, dead_processes; /* kept a while, as records may still name them */
 	GPtrArray *unprobed;		     /* processes whose mappings have changed */
 	u32 loops;			     /* live threads that have one */
@@ -41,5 +41,6 @@ void tasks_map(struct tasks *tasks, pid_t pid, const struct mapping *mapping);
 /* Looks for runtimes where mappings have changed; with `all`, in every live process. */
 void tasks_probe(struct tasks *tasks, bool all);
 
-/* After a reading that began at `time`: ends the threads that it missed, and frees the long dead. */
+/* After a reading that began at `time`: ends the threads that it missed, and frees the long dead.
+ */
 void tasks_tidy(struct tasks *tasks, u64 time);

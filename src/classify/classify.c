@@ -29,8 +29,8 @@ static bool is_interrupt_thread(const char *name)
 static const char *device_of(const struct wait *wait, const struct cause *cause)
 {
 	if (wait->record->flags & WAIT_UNINTERRUPTIBLE)
-		return cause->class == CLASS_FILE || wait->record->flags & WAIT_IO ? "the disk" :
-										     "an interrupt";
+		return cause->class == CLASS_FILE || wait->record->flags & WAIT_IO ? "the disk"
+										   : "an interrupt";
 	if (cause->class != CLASS_NETWORK)
 		return NULL;
 	if (!wait->file || wait->file->flags & (FILE_READY | FILE_WRITING | FILE_LISTENER) ||
@@ -46,9 +46,9 @@ void classify_waker(const struct wait *wait, struct cause *cause)
 	g_autofree char *name = NULL;
 
 	if (waker->name && !is_interrupt_thread(waker->name)) {
-		name = waker->process == wait->thread->process ?
-			       g_strconcat("thread ", waker->thread_name, NULL) :
-			       g_strdup(waker->command);
+		name = waker->process == wait->thread->process
+			       ? g_strconcat("thread ", waker->thread_name, NULL)
+			       : g_strdup(waker->command);
 		cause->waker_kind = WAKER_TASK;
 		cause->waker = variants_waker(cause, name);
 	} else if (wait->record->flags & (WAIT_WOKEN | WAIT_INTERRUPT) &&
@@ -80,7 +80,8 @@ void classify_blocked(const struct wait *wait, struct classify_memory *memory, s
 		.file = wait->file,
 		.call = call->kind,
 		.kernel_signs = kernel_signs(wait->stack),
-		.writing = call->kind == CALL_WRITE || (wait->file && wait->file->flags & FILE_WRITING),
+		.writing = call->kind == CALL_WRITE ||
+			   (wait->file && wait->file->flags & FILE_WRITING),
 		.mid_request = is_mid_request(wait, memory),
 	};
 
@@ -99,15 +100,17 @@ void classify_blocked(const struct wait *wait, struct classify_memory *memory, s
 
 void classify_runqueue(const struct wait *wait, struct cause *cause)
 {
-	static const struct conclusion
-		throttled = { CLASS_THROTTLED, "out of CPU quota in", .name = name_quota },
-		contended = { CLASS_RUNQUEUE, "waiting for a CPU held by", .name = name_holder },
-		waking = { CLASS_RUNQUEUE, "waiting for", .resource = "an idle CPU to wake up" };
+	static const struct conclusion throttled = { CLASS_THROTTLED, "out of CPU quota in",
+						     .name = name_quota },
+				       contended = { CLASS_RUNQUEUE, "waiting for a CPU held by",
+						     .name = name_holder },
+				       waking = { CLASS_RUNQUEUE, "waiting for",
+						  .resource = "an idle CPU to wake up" };
 	const struct party *holder = &wait->holder;
 
-	apply(wait->record->flags & WAIT_THROTTLED ? &throttled :
-	      holder->name			   ? &contended :
-						     &waking,
+	apply(wait->record->flags & WAIT_THROTTLED ? &throttled
+	      : holder->name			   ? &contended
+						   : &waking,
 	      &(struct facts){ .wait = wait, .record = wait->record }, cause);
 }
 

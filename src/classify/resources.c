@@ -112,8 +112,8 @@ void name_other_end(const struct facts *facts, struct resource *resource)
 	const struct wait *wait = facts->wait;
 	g_autoptr(GString) fifo = g_string_new(NULL);
 
-	if (wait->peer.name ? wait->peer.process == wait->thread->process :
-			      facts->file->flags & FILE_BOTH_ENDS)
+	if (wait->peer.name ? wait->peer.process == wait->thread->process
+			    : facts->file->flags & FILE_BOTH_ENDS)
 		g_string_assign(resource->name, "another of its own threads");
 	else if (wait->peer.name)
 		name_process(&wait->peer, resource);
@@ -168,7 +168,8 @@ void name_client(const struct facts *facts, struct resource *resource)
 void name_mutex(const struct facts *facts, struct resource *resource)
 {
 	g_string_assign(resource->group, "a mutex");
-	g_string_printf(resource->name, "a mutex (%#llx)", facts->record->registers.value[REG_ARG0]);
+	g_string_printf(resource->name, "a mutex (%#llx)",
+			facts->record->registers.value[REG_ARG0]);
 }
 
 void name_runtime_lock(const struct facts *facts, struct resource *resource)

@@ -64,10 +64,10 @@ static bool polls_child(const struct facts *facts)
 static bool is_launcher(const struct facts *facts)
 {
 	static const char *const launchers[] = {
-		"ash",	   "bash",     "busybox", "catatonit", "dash",	  "doas",    "docker-init",
-		"dumb-init", "fish",   "flock",	  "ksh",       "nsenter", "runuser", "sh",
-		"su",	   "sudo",     "time",	  "timeout",   "tini",	  "unshare", "zsh",
-		NULL,
+		"ash",	       "bash",	    "busybox", "catatonit", "dash", "doas",
+		"docker-init", "dumb-init", "fish",    "flock",	    "ksh",  "nsenter",
+		"runuser",     "sh",	    "su",      "sudo",	    "time", "timeout",
+		"tini",	       "unshare",   "zsh",     NULL,
 	};
 	const struct process *process = facts->wait->thread->process;
 	/* A script has its own name, and its interpreter for a first word. */

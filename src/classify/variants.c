@@ -60,12 +60,12 @@ void variants_name(struct cause *cause, const char *resource, const char *group)
 		g_hash_table_insert(groups, (void *)cause->group, resources = new_set());
 	cause->resource =
 		admit(resources, resource,
-		      class_state(cause->class) == STATE_BLOCKED ? MOST_VARIANTS : MOST_GROUPS * 4) ?:
-			text_interned("%s (further variants)", cause->group);
+		      class_state(cause->class) == STATE_BLOCKED ? MOST_VARIANTS : MOST_GROUPS * 4)
+			?: text_interned("%s (further variants)", cause->group);
 }
 
 const char *variants_waker(const struct cause *cause, const char *waker)
 {
-	return admit(names_at(cause)->wakers, waker, MOST_VARIANTS) ?:
-		       g_intern_static_string("one of many others");
+	return admit(names_at(cause)->wakers, waker, MOST_VARIANTS)
+		       ?: g_intern_static_string("one of many others");
 }

@@ -43,8 +43,8 @@ int main(int argc, char **argv)
 	}
 	if (g_strv_contains((const char *[]){ "--help", "-h", "help", NULL }, argv[1])) {
 		if (argc > 2)
-			options_parse(command_named(argv[2]), &(char *[]){ argv[2], "--help", NULL }[1],
-				      &options);
+			options_parse(command_named(argv[2]),
+				      &(char *[]){ argv[2], "--help", NULL }[1], &options);
 		show_help(stdout);
 		return EXIT_SUCCESS;
 	}

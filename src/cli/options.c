@@ -32,7 +32,8 @@ static struct target *choose_target(struct options *options, enum target_kind ki
 	bool repeatable = kind == TARGET_PROCESSES || kind == TARGET_THREADS;
 
 	if (target->kind && (target->kind != kind || !repeatable))
-		usage_error("more than one target was given; choose one of -p, -t, -n or a command");
+		usage_error(
+			"more than one target was given; choose one of -p, -t, -n or a command");
 	target->kind = kind;
 	return target;
 }
@@ -91,7 +92,8 @@ static void set_format(struct options *options, const char *option, const char *
 	for (options->format = formats; options->format->name; options->format++) {
 		if (!g_ascii_strcasecmp(options->format->name, value))
 			return;
-		g_string_append_printf(names, "%s%s", names->len ? ", " : "", options->format->name);
+		g_string_append_printf(names, "%s%s", names->len ? ", " : "",
+				       options->format->name);
 	}
 	usage_error("%s '%s' is unknown; choose one of %s", option, value, names->str);
 }
@@ -186,9 +188,10 @@ static void take_operand(const struct command *command, struct options *options,
 	else if ((int)operands->len < command->operand_count)
 		g_ptr_array_add(operands, word);
 	else if (command->groups & OPTIONS_TARGET)
-		usage_error("unexpected '%s'; put -p before a pid, -n before a name, or -- before a "
-			    "command",
-			    word);
+		usage_error(
+			"unexpected '%s'; put -p before a pid, -n before a name, or -- before a "
+			"command",
+			word);
 	else
 		usage_error("unexpected '%s'; see offcpu %s --help", word, command->name);
 }
@@ -202,25 +205,30 @@ void options_parse(const struct command *command, char **words, struct options *
 	int argc = (int)g_strv_length(argv), key, index;
 
 	*options = (struct options){ .capture = {
-		.target.ids = g_array_new(FALSE, FALSE, sizeof(pid_t)),
-		.stall_ns = DEFAULT_STALL_NS,
-		.stack_rate = DEFAULT_STACK_RATE,
-		.sample_hz = DEFAULT_HZ,
-	} };
+					     .target.ids = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+					     .stall_ns = DEFAULT_STALL_NS,
+					     .stack_rate = DEFAULT_STACK_RATE,
+					     .sample_hz = DEFAULT_HZ,
+				     } };
 	for (const struct row *row = rows; row < rows + G_N_ELEMENTS(rows); row++) {
 		if (!takes(command, row))
 			continue;
-		g_array_append_vals(known, &(struct option){ row->name, !!row->value, NULL, key_of(row) }, 1);
+		g_array_append_vals(
+			known, &(struct option){ row->name, !!row->value, NULL, key_of(row) }, 1);
 		if (row->letter)
 			g_string_append_printf(letters, "%c%s", row->letter, row->value ? ":" : "");
 	}
-	while (index = -1, (key = getopt_long(argc, argv, letters->str, (void *)known->data, &index)) >= 0) {
+	while (index = -1,
+	       (key = getopt_long(argc, argv, letters->str, (void *)known->data, &index)) >= 0) {
 		if (key == ':')
-			usage_error("%s needs a value; see offcpu %s --help", argv[optind - 1], command->name);
+			usage_error("%s needs a value; see offcpu %s --help", argv[optind - 1],
+				    command->name);
 		if (key == '?' && optopt && optopt < FIRST_LONG_KEY)
-			usage_error("unknown option -%c; see offcpu %s --help", optopt, command->name);
+			usage_error("unknown option -%c; see offcpu %s --help", optopt,
+				    command->name);
 		if (key == '?')
-			usage_error("unknown option %s; see offcpu %s --help", argv[optind - 1], command->name);
+			usage_error("unknown option %s; see offcpu %s --help", argv[optind - 1],
+				    command->name);
 		if (key == 1)
 			take_operand(command, options, operands, optarg);
 		else
@@ -232,7 +240,8 @@ void options_parse(const struct command *command, char **words, struct options *
 		for (; optind < argc; optind++)
 			take_operand(command, options, operands, argv[optind]);
 	if ((int)operands->len < command->operand_count)
-		usage_error("too few arguments; usage: offcpu %s %s", command->name, command->usage);
+		usage_error("too few arguments; usage: offcpu %s %s", command->name,
+			    command->usage);
 	g_ptr_array_add(operands, NULL);
 	options->operands = (char **)g_ptr_array_free(operands, FALSE);
 	options->format = options->format ?: format_of_file(options->output);

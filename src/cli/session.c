@@ -34,7 +34,8 @@ static void on_signal(G_GNUC_UNUSED int number)
 	interrupted = true;
 }
 
-/* One that is ignored, as under nohup, stays so; but a script's background job must be stoppable. */
+/* One that is ignored, as under nohup, stays so; but a script's background job must be stoppable.
+ */
 static void catch_signals(void)
 {
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART }, before;
@@ -107,8 +108,8 @@ enum session_event session_step(struct session *session, int input)
 			session->slice_due = (elapsed(session, end) / NS_PER_S + 1) * NS_PER_S;
 			return SESSION_SLICE;
 		}
-		if (capture_poll(session->capture, session->collector.started_at + session->slice_due,
-				 input) &&
+		if (capture_poll(session->capture,
+				 session->collector.started_at + session->slice_due, input) &&
 		    !interrupted)
 			return SESSION_INPUT;
 	}
@@ -130,10 +131,10 @@ static bool shows_progress(const struct session *session)
 static void show_progress(const struct session *session)
 {
 	u64 duration_ns = session->options->duration_ns;
-	g_autofree char *line = g_strdup_printf(
-		"Watching: %.0f s%s%s. Ctrl-C ends it early.",
-		(double)elapsed(session, clock_now()) / NS_PER_S, duration_ns ? " of " : "",
-		duration_ns ? text_duration(duration_ns).text : "");
+	g_autofree char *line = g_strdup_printf("Watching: %.0f s%s%s. Ctrl-C ends it early.",
+						(double)elapsed(session, clock_now()) / NS_PER_S,
+						duration_ns ? " of " : "",
+						duration_ns ? text_duration(duration_ns).text : "");
 
 	if (shows_progress(session))
 		fprintf(stderr, "\r%-*s", PROGRESS_COLUMNS, line);

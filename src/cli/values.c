@@ -56,8 +56,9 @@ u64 value_duration(const char *option, const char *text, u64 bare_unit_ns, bool 
 	double ns = duration_ns(text, bare_unit_ns);
 
 	if (ns < 0 || (ns < NS_PER_US && !zero_allowed))
-		usage_error("%s '%s' is not a length of time%s; write one such as 500ms, 1.5s or 2m",
-			    option, text, ns < 0 ? "" : " above zero");
+		usage_error(
+			"%s '%s' is not a length of time%s; write one such as 500ms, 1.5s or 2m",
+			option, text, ns < 0 ? "" : " above zero");
 	if (ns > (double)(MOST_DAYS * NS_PER_DAY))
 		usage_error("%s '%s' is too long; the most is %d days", option, text, MOST_DAYS);
 	return (u64)(ns + 0.5);
@@ -69,8 +70,8 @@ u32 value_number(const char *option, const char *text, u32 least, u32 most)
 	guint64 number;
 
 	if (!g_ascii_string_to_unsigned(digits, 10, least, most, &number, NULL))
-		usage_error("%s '%s' is out of range; give a whole number from %u to %u", option, text,
-			    least, most);
+		usage_error("%s '%s' is out of range; give a whole number from %u to %u", option,
+			    text, least, most);
 	return number;
 }
 
@@ -88,8 +89,9 @@ void value_ids(const char *option, const char *text, GArray *ids)
 		if (!**word)
 			continue;
 		if (!g_ascii_string_to_unsigned(*word, 10, 1, HIGHEST_PID, &id, NULL))
-			usage_error("%s '%s' is not an id; give a number from `ps`, or a name with -n",
-				    option, *word);
+			usage_error(
+				"%s '%s' is not an id; give a number from `ps`, or a name with -n",
+				option, *word);
 		if (g_hash_table_add(seen, GINT_TO_POINTER(id)))
 			g_array_append_vals(ids, &(pid_t){ (pid_t)id }, 1);
 		any = true;

@@ -28,7 +28,8 @@ static void collect_process(void *context, struct process *process, const struct
 
 static void *loop_identity(const struct thread *thread)
 {
-	return GSIZE_TO_POINTER(hash_mix(hash_mix(0, (uintptr_t)thread->process), thread->loop_key));
+	return GSIZE_TO_POINTER(
+		hash_mix(hash_mix(0, (uintptr_t)thread->process), thread->loop_key));
 }
 
 static void note_loop(struct collector *collector, const struct thread *thread,
@@ -82,7 +83,8 @@ const struct cause *collector_cause(struct collector *collector, const struct th
 
 	cause = cause_intern(cause);
 	site = cause->site;
-	if (!site || !site->file || !site->line || !g_hash_table_add(collector->seen_sites, (void *)site))
+	if (!site || !site->file || !site->line ||
+	    !g_hash_table_add(collector->seen_sites, (void *)site))
 		return cause;
 	first = site->line - MIN(site->line - 1, SOURCE_CONTEXT_LINES);
 	lines = space_source_lines(thread->process->space, site->file, first,
@@ -137,28 +139,33 @@ static void add_usage(struct profile *profile, struct track *track,
 {
 	const struct thread_totals *now = &record->totals;
 	const struct totals *given = &track->given;
-	struct usage usage = { profile->slices->len, track->info->index, {
-		.wall_ns = (s64)(record->header.time - record->began) - given->wall_ns,
-		.state_ns = { (s64)now->on_cpu_ns - given->state_ns[STATE_ON_CPU],
-			      (s64)now->runqueue_ns - given->state_ns[STATE_RUNQUEUE],
-			      (s64)now->blocked_ns - given->state_ns[STATE_BLOCKED] },
-		.preempted_ns = (s64)now->preempted_ns - given->preempted_ns,
-		.throttled_ns = (s64)now->throttled_ns - given->throttled_ns,
-		.waits = (s64)now->waits - given->waits,
-		.preemptions = (s64)now->preemptions - given->preemptions,
-		.migrations = (s64)record->migrations - given->migrations,
-	} };
+	struct usage usage = {
+		profile->slices->len,
+		track->info->index,
+		{
+			.wall_ns = (s64)(record->header.time - record->began) - given->wall_ns,
+			.state_ns = { (s64)now->on_cpu_ns - given->state_ns[STATE_ON_CPU],
+				      (s64)now->runqueue_ns - given->state_ns[STATE_RUNQUEUE],
+				      (s64)now->blocked_ns - given->state_ns[STATE_BLOCKED] },
+			.preempted_ns = (s64)now->preempted_ns - given->preempted_ns,
+			.throttled_ns = (s64)now->throttled_ns - given->throttled_ns,
+			.waits = (s64)now->waits - given->waits,
+			.preemptions = (s64)now->preemptions - given->preemptions,
+			.migrations = (s64)record->migrations - given->migrations,
+		}
+	};
 
 	if (usage.totals.wall_ns <= 0)
 		return;
 	g_array_append_val(profile->usages, usage);
 	totals_add(&track->given, &usage.totals);
 	if (now->lost_ns > track->lost_ns)
-		profile_add_tally(profile,
-				  &(struct tally){ .thread = usage.thread,
-						   .cause = cause_unknown(CLASS_OTHER, "[stack lost]"),
-						   .flags = TALLY_ESTIMATED,
-						   .total_ns = now->lost_ns - track->lost_ns });
+		profile_add_tally(
+			profile,
+			&(struct tally){ .thread = usage.thread,
+					 .cause = cause_unknown(CLASS_OTHER, "[stack lost]"),
+					 .flags = TALLY_ESTIMATED,
+					 .total_ns = now->lost_ns - track->lost_ns });
 	track->lost_ns = now->lost_ns;
 }
 

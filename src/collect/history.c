@@ -83,8 +83,8 @@ const struct cause *history_meanwhile(const GArray *history, const struct cause 
 		if (waiting->class == CLASS_LOCK && blame->cause->group == waiting->group)
 			span -= (double)blame->ns;
 		else
-			blame_add(sites,
-				  &(struct blame){ summary_of(blame->cause, MOST_LINKS), blame->ns });
+			blame_add(sites, &(struct blame){ summary_of(blame->cause, MOST_LINKS),
+							  blame->ns });
 	}
 	g_array_sort(sites, greatest_first);
 	if (!sites->len || (double)g_array_index(sites, struct blame, 0).ns < LEAST_SHARE * span)

@@ -6,8 +6,9 @@
 static void charge(struct collector *collector, struct track *track, const struct cause *cause,
 		   u64 ns)
 {
-	profile_add_tally(collector->profile,
-			  &(struct tally){ .thread = track->info->index, .cause = cause, .stalled_ns = ns });
+	profile_add_tally(
+		collector->profile,
+		&(struct tally){ .thread = track->info->index, .cause = cause, .stalled_ns = ns });
 }
 
 /* The state's time is exact; the history, which may be a sample, only divides it. */
@@ -51,9 +52,9 @@ static void take_back_unfinished(struct profile *profile, struct track *track)
 
 	if (!track->stall.unfinished || track->stall.unfinished_slice != slice)
 		return;
-	for_each_row(struct tally, tally, profile->tallies, slice, slice + 1)
-		if (tally->thread == track->info->index && tally->flags & TALLY_UNFINISHED)
-			tally->stalls = 0;
+	for_each_row(struct tally, tally, profile->tallies, slice,
+		     slice + 1) if (tally->thread == track->info->index &&
+				    tally->flags & TALLY_UNFINISHED) tally->stalls = 0;
 	for (guint i = profile->stalls->len; i--;) {
 		if (g_array_index(profile->stalls, struct stall, i).thread == track->info->index) {
 			g_array_remove_index(profile->stalls, i);
@@ -86,7 +87,8 @@ static void add_stall(struct collector *collector, struct track *track, const st
 	for (enum state state = 0; state < STATE_COUNT; state++)
 		charge_state(collector, track, state, &row);
 	/* The wait that holds it up has not been read yet. */
-	if (unfinished && 4 * stall->worst_ns < row.duration_ns && turn->on_cpu_ns < row.duration_ns / 2)
+	if (unfinished && 4 * stall->worst_ns < row.duration_ns &&
+	    turn->on_cpu_ns < row.duration_ns / 2)
 		return;
 	row.cause = stall->worst ?: cause_unknown(CLASS_ON_CPU, "[not sampled]");
 	g_array_append_val(profile->stalls, row);

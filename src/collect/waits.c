@@ -50,8 +50,9 @@ static const struct cause *blocked_cause(struct collector *collector, struct tra
 	party = counterpart(wait, &cause);
 	if (party->thread && party->thread != wait->thread && cause.idleness != IDLE_ALWAYS &&
 	    cause.idleness != IDLE_RUNTIME) {
-		cause.meanwhile = history_meanwhile(track_of(collector, party->thread)->history, &cause,
-						    record->start, record->start + record->blocked_ns);
+		cause.meanwhile =
+			history_meanwhile(track_of(collector, party->thread)->history, &cause,
+					  record->start, record->start + record->blocked_ns);
 		/* A wait that is open, or that polls, has not been ended by the one to blame. */
 		if (cause.meanwhile && cause.waker_kind != WAKER_TASK) {
 			cause.waker_kind = WAKER_TASK;
@@ -108,8 +109,8 @@ static void add_pieces(struct collector *collector, struct track *track, struct 
 		wait->given_ns[state] += fresh;
 		end += length;
 		if (fresh)
-			remember(track,
-				 &(struct episode){ end - fresh, end, piece->total_ns, piece->cause });
+			remember(track, &(struct episode){ end - fresh, end, piece->total_ns,
+							   piece->cause });
 		if (state == STATE_BLOCKED)
 			credit_child(collector, track, wait, piece->total_ns);
 	}
@@ -160,7 +161,8 @@ void continue_wait(struct collector *collector, struct track *track,
 
 	if (track->open.sequence && track->open.sequence == reading->sequence)
 		add_pieces(collector, track, &track->open,
-			   (u64[STATE_COUNT]){ 0, queued_ns, length - queued_ns }, 1, TALLY_UNFINISHED);
+			   (u64[STATE_COUNT]){ 0, queued_ns, length - queued_ns }, 1,
+			   TALLY_UNFINISHED);
 }
 
 void collect_sample(void *context, const struct wait *sample)

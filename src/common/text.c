@@ -82,7 +82,7 @@ struct figure text_duration(u64 ns)
 		int decimals;
 		const char *name;
 	} scales[] = {
-		{ 999.5, 1, 0, "ns" },	  { 99.5e3, 1e3, 0, "us" }, { 9.95e6, 1e6, 1, "ms" },
+		{ 999.5, 1, 0, "ns" },	   { 99.5e3, 1e3, 0, "us" }, { 9.95e6, 1e6, 1, "ms" },
 		{ 999.5e6, 1e6, 0, "ms" }, { 9.995e9, 1e9, 2, "s" }, { 99.95e9, 1e9, 1, "s" },
 		{ INFINITY, 1e9, 0, "s" },
 	};

@@ -31,10 +31,10 @@ static json_t *json_waker(const struct cause *cause)
 		return json_null();
 	return json_pack("{so ss so}", "name", json_text(cause->waker), "kind",
 			 waker_kind_name(cause->waker_kind), "was",
-			 !was ? json_null() :
-				json_pack("{ss so so so}", "class", class_name(was->class), "resource",
-					  json_text(was->resource), "site", json_frame(was->site),
-					  "waker", json_waker(was)));
+			 !was ? json_null()
+			      : json_pack("{ss so so so}", "class", class_name(was->class),
+					  "resource", json_text(was->resource), "site",
+					  json_frame(was->site), "waker", json_waker(was)));
 }
 
 static json_t *json_variants(const struct finding *finding)
@@ -57,19 +57,19 @@ static json_t *json_finding(const struct analysis *analysis, const struct findin
 	for_each_pointer(struct finding, child, finding->under)
 		json_array_append_new(under, json_finding(analysis, child));
 	object = json_pack(
-		"{ss so so so so sI sf sI so so so sb sb sb sI sI sI si so so so so so so}", "class",
-		class_name(cause->class), "resource", json_text(cause->resource), "call",
+		"{ss so so so so sI sf sI so so so sb sb sb sI sI sI si so so so so so so}",
+		"class", class_name(cause->class), "resource", json_text(cause->resource), "call",
 		json_text(cause->call), "site", json_frame(cause->site), "source",
 		json_text(profile_source_line(analysis->profile, cause->site)), "total_ns",
 		I(finding->total_ns), "share", finding->share, "count", llround(finding->count),
-		"p50_ns", integer_or_null(finding->p50_ns), "p99_ns", integer_or_null(finding->p99_ns),
-		"max_ns", integer_or_null(finding->max_ns), "estimated", finding->estimated, "open",
-		finding->open, "asynchronous", cause->asynchronous, "stalled_ns",
-		I(finding->stalled_ns), "stalls", I(finding->stalls), "threads",
-		I(finding->thread_count), "worst_tid", finding->worst_thread->info->tid, "advice",
-		json_text(finding->advice), "detail", json_text(finding->detail), "waker",
-		json_waker(cause), "variants", json_variants(finding), "stack",
-		json_stack(cause->stack), "under", under);
+		"p50_ns", integer_or_null(finding->p50_ns), "p99_ns",
+		integer_or_null(finding->p99_ns), "max_ns", integer_or_null(finding->max_ns),
+		"estimated", finding->estimated, "open", finding->open, "asynchronous",
+		cause->asynchronous, "stalled_ns", I(finding->stalled_ns), "stalls",
+		I(finding->stalls), "threads", I(finding->thread_count), "worst_tid",
+		finding->worst_thread->info->tid, "advice", json_text(finding->advice), "detail",
+		json_text(finding->detail), "waker", json_waker(cause), "variants",
+		json_variants(finding), "stack", json_stack(cause->stack), "under", under);
 	if (finding->idle_reason)
 		json_object_set_new(object, "reason", json_text(finding->idle_reason));
 	return object;
@@ -80,16 +80,17 @@ static json_t *json_thread(const struct thread_summary *thread)
 	const struct totals *totals = &thread->totals;
 	const struct thread_info *info = thread->info;
 
-	return json_pack("{si si so sI sI sI sI sI sI sI sI sI sI so sb so so}", "pid",
-			 info->process->pid, "tid", info->tid, "name", json_text(info->name), "wall_ns",
-			 I(totals->wall_ns), "on_cpu_ns", I(totals->state_ns[STATE_ON_CPU]),
-			 "runqueue_ns", I(totals->state_ns[STATE_RUNQUEUE]), "blocked_ns",
-			 I(totals->state_ns[STATE_BLOCKED]), "idle_ns", I(thread->idle_ns), "waits",
-			 I(totals->waits), "preempted_ns", I(totals->preempted_ns), "throttled_ns",
-			 I(totals->throttled_ns), "preemptions", I(totals->preemptions), "migrations",
-			 I(totals->migrations), "affinity", json_text(info->affinity), "event_loop",
-			 info->loop == LOOP_OWN, "command", json_text(info->process->command),
-			 "runtime", json_text(info->process->runtime));
+	return json_pack(
+		"{si si so sI sI sI sI sI sI sI sI sI sI so sb so so}", "pid", info->process->pid,
+		"tid", info->tid, "name", json_text(info->name), "wall_ns", I(totals->wall_ns),
+		"on_cpu_ns", I(totals->state_ns[STATE_ON_CPU]), "runqueue_ns",
+		I(totals->state_ns[STATE_RUNQUEUE]), "blocked_ns",
+		I(totals->state_ns[STATE_BLOCKED]), "idle_ns", I(thread->idle_ns), "waits",
+		I(totals->waits), "preempted_ns", I(totals->preempted_ns), "throttled_ns",
+		I(totals->throttled_ns), "preemptions", I(totals->preemptions), "migrations",
+		I(totals->migrations), "affinity", json_text(info->affinity), "event_loop",
+		info->loop == LOOP_OWN, "command", json_text(info->process->command), "runtime",
+		json_text(info->process->runtime));
 }
 
 static json_t *json_stall(const struct analysis *analysis, const struct stall_summary *summary)
@@ -117,10 +118,10 @@ static json_t *json_loops(const struct analysis *analysis)
 
 	for (int i = 0; i < TURN_LENGTHS; i++)
 		if (loops->lengths[i])
-			json_array_append_new(
-				turns, json_pack("{so sI}", "under_ns",
-						 integer_or_null(turn_length_limit(i)), "count",
-						 I(loops->lengths[i])));
+			json_array_append_new(turns,
+					      json_pack("{so sI}", "under_ns",
+							integer_or_null(turn_length_limit(i)),
+							"count", I(loops->lengths[i])));
 	return json_pack("{sI sI sI sI so}", "count", I(loops->count), "threshold_ns",
 			 I(analysis->profile->stall_ns), "wall_ns", I(loops->wall_ns), "stalled_ns",
 			 I(loops->stalled_ns), "turns", turns);
@@ -183,7 +184,8 @@ void json_write(FILE *out, const struct analysis *analysis,
 	put_member(out, "stall_count", json_integer(I(analysis->loops.stall_count)));
 	fputs(",\n \"stalls\": [", out);
 	for (guint i = 0; i < MIN(stalls->len, MOST_STALLS); i++)
-		put_row(out, i, json_stall(analysis, &g_array_index(stalls, struct stall_summary, i)));
+		put_row(out, i,
+			json_stall(analysis, &g_array_index(stalls, struct stall_summary, i)));
 	fputs("]", out);
 	put_member(out, "quality", json_quality(analysis));
 	fputs("\n}\n", out);

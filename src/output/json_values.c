@@ -11,7 +11,8 @@ json_t *json_text(const char *raw)
 
 json_t *json_frame(const struct frame *frame)
 {
-	static const char *const roles[FRAME_ROLES] = { "application", "library", "runtime", "marker" };
+	static const char *const roles[FRAME_ROLES] = { "application", "library", "runtime",
+							"marker" };
 	json_t *object;
 
 	if (!frame)
@@ -33,7 +34,8 @@ json_t *json_frame(const struct frame *frame)
 void json_put(FILE *out, json_t *value)
 {
 	/* Escaping all but ASCII keeps C1 controls from acting on a terminal. */
-	char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
+	char *text =
+		json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6));
 
 	fputs(text, out);
 	free(text);

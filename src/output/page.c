@@ -45,7 +45,9 @@ void page_add(struct page *page, enum ink ink, const char *format, ...)
 	va_end(arguments);
 	for (size_t fits; rest[fits = text_fitting(rest, room(page))];) {
 		const char *space = memrchr(rest, ' ', fits + 1);
-		size_t size = space ? (size_t)(space - rest) : page->column > page->indent ? 0 : fits;
+		size_t size = space			    ? (size_t)(space - rest)
+			      : page->column > page->indent ? 0
+							    : fits;
 
 		put(page, ink, rest, size);
 		wrap(page);

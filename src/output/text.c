@@ -48,14 +48,17 @@ static void put_figures(struct page *page, const char *rank, const struct findin
 		page_add(page, INK_BOLD, "  %s", text_percent(finding->share).text);
 	add_total(page, finding);
 	if (finding->cause->class == CLASS_ON_CPU) {
-		page_add_whole(page, INK_PLAIN, "   ", "%s sample%s", text_count(finding->count).text,
-			       text_plural(finding->count));
+		page_add_whole(page, INK_PLAIN, "   ", "%s sample%s",
+			       text_count(finding->count).text, text_plural(finding->count));
 	} else if (finding->max_ns) {
 		page_add_whole(page, INK_PLAIN, "  ", "%s%s wait%s", about,
 			       text_count(finding->count).text, text_plural(finding->count));
-		page_add_whole(page, INK_PLAIN, "  ", "p50 %s", text_duration(finding->p50_ns).text);
-		page_add_whole(page, INK_PLAIN, "  ", "p99 %s", text_duration(finding->p99_ns).text);
-		page_add_whole(page, INK_PLAIN, "  ", "max %s", text_duration(finding->max_ns).text);
+		page_add_whole(page, INK_PLAIN, "  ", "p50 %s",
+			       text_duration(finding->p50_ns).text);
+		page_add_whole(page, INK_PLAIN, "  ", "p99 %s",
+			       text_duration(finding->p99_ns).text);
+		page_add_whole(page, INK_PLAIN, "  ", "max %s",
+			       text_duration(finding->max_ns).text);
 	}
 	page_end_line(page);
 }
@@ -154,7 +157,8 @@ static void put_wakers(struct page *page, const struct cause *cause)
 		g_autofree char *phrase = waker_phrase(link);
 
 		if (link == cause || link->meanwhile)
-			put_field(page, link == cause ? "woken" : "", phrase ? text_interned("by %s", phrase) : NULL);
+			put_field(page, link == cause ? "woken" : "",
+				  phrase ? text_interned("by %s", phrase) : NULL);
 	}
 }
 
@@ -298,7 +302,8 @@ static void put_loops(struct page *page, const struct analysis *analysis)
 	page_add(page, INK_BOLD, "Event loop%s: ", text_plural(loops->count));
 	page_add(page, INK_PLAIN, "%s turn%s, %s stall%s over %s", text_count(turns).text,
 		 text_plural(turns), text_count((double)loops->stall_count).text,
-		 text_plural((double)loops->stall_count), text_duration(analysis->profile->stall_ns).text);
+		 text_plural((double)loops->stall_count),
+		 text_duration(analysis->profile->stall_ns).text);
 	if (loops->stall_count)
 		page_add(page, INK_PLAIN, ", held up %s of the time",
 			 share_of((double)loops->stalled_ns, (double)loops->wall_ns).text);

@@ -118,15 +118,17 @@ void profile_seal(struct profile *profile, u64 end_ns, const struct quality *qua
 		sum_tally(&slice, tally);
 	for_each_row(struct usage, usage, profile->usages, open, open + 1)
 		totals_add(&exact, &usage->totals);
-	for_each_row(struct turns, turns, profile->turns, open, open + 1)
-		slice.stalled_ns += turns->stalled_ns;
-	for_each_row(struct stall, stall, profile->stalls, open, open + 1) {
+	for_each_row(struct turns, turns, profile->turns, open, open + 1) slice.stalled_ns +=
+		turns->stalled_ns;
+	for_each_row(struct stall, stall, profile->stalls, open, open + 1)
+	{
 		slice.stalls++;
 		slice.worst_stall_ns = MAX(slice.worst_stall_ns, stall->duration_ns);
 	}
 	slice.class_ns[CLASS_ON_CPU] = MAX(exact.state_ns[STATE_ON_CPU], 0);
 	slice.class_ns[CLASS_THROTTLED] = MAX(exact.throttled_ns, 0);
-	slice.class_ns[CLASS_RUNQUEUE] = MAX(exact.state_ns[STATE_RUNQUEUE] - exact.throttled_ns, 0);
+	slice.class_ns[CLASS_RUNQUEUE] =
+		MAX(exact.state_ns[STATE_RUNQUEUE] - exact.throttled_ns, 0);
 	g_array_append_val(profile->slices, slice);
 }
 

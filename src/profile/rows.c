@@ -152,7 +152,8 @@ void profile_fold(struct profile *profile, u32 keep)
 	if (end <= MAX(profile->folded, 1))
 		return;
 	profile->folded = end;
-	for_each_row(struct tally, tally, profile->tallies, 0, end) {
+	for_each_row(struct tally, tally, profile->tallies, 0, end)
+	{
 		if (!(tally->flags & TALLY_UNFINISHED))
 			continue;
 		tally->flags &= ~TALLY_UNFINISHED;

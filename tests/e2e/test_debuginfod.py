@@ -12,7 +12,7 @@ from harness import attach, functions, launch, marked_line, offcpu, scratch, sta
 from toolchains import build
 
 CHAIN = "native/chain.c"
-BUILD_ID = "0ffc0123456789abcdef"
+BUILD_ID = "0ffc00000123456789abcdef"
 LINK = f"-Wl,--build-id=0x{BUILD_ID}"
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, WORKLOADS, attach, frames, functions, marked_line, start
+from harness import ROOT, WORKLOADS, attach, frames, functions, marked_line, offcpu, start
 from languages import slow_after_first
 from toolchains import CACHE, build, build_go, conda_prefix
 
@@ -97,8 +97,8 @@ def test_child(go, mode):
 
 def test_vfork_keeps_its_callers(go):
     target = start(*command(go, "stripped"), "child")
-    report = attach(target, duration="300ms")
-    stacks = [stack for stack in report.stacks if "syscall.rawVforkSyscall" in stack]
+    folded = offcpu("report", "-p", target.pid, "-d", "300ms", "--format", "folded").stdout
+    stacks = [stack for stack in folded.splitlines() if "syscall.rawVforkSyscall" in stack]
     assert stacks
     assert all("main.runChild" in stack for stack in stacks)
 

@@ -152,11 +152,11 @@ def test_a_deleted_program_keeps_its_names():
 
 def test_one_path_in_two_mount_namespaces():
     program = copy_of(named("outside")) / "program"
-    inside = f"mount --bind {named('inside')} {program}; exec {program} 1000"
-    both = [start(program, 1000), start("unshare", "--mount", "sh", "-ec", inside)]
+    inside = f"mount --bind {named('inside')} {program}; exec {program}"
+    both = [start(program, 1000), start("unshare", "--mount", "sh", "-ec", inside + " 1000")]
     for process, name in zip(both, ("outside", "inside")):
         attach(process, duration="300ms").wait("sleep", name)
-    launch("unshare", "--mount", "sh", "-ec", inside[:-3]).wait("sleep", "inside")
+    launch("unshare", "--mount", "sh", "-ec", inside + " 25").wait("sleep", "inside")
 
 
 def test_a_program_on_overlayfs():

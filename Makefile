@@ -44,7 +44,7 @@ SKELETON := $(BUILD)/offcpu.skel.h
 .SECONDARY:
 
 all: $(BUILD)/offcpu
-unit: $(UNIT_TESTS)
+unit: $(UNIT_TESTS) $(BUILD)/unit/make_recording
 fuzz: $(FUZZERS)
 tidy: $(TIDY_STAMPS)
 

@@ -98,6 +98,18 @@ static void set_format(struct options *options, const char *option, const char *
 	usage_error("%s '%s' is unknown; choose one of %s", option, value, names->str);
 }
 
+static void set_weight(struct options *options, const char *option, const char *value)
+{
+	/* "on_cpu" is how JSON spells it. */
+	g_autofree char *name = g_strdelimit(g_ascii_strdown(value, -1), "_", '-');
+
+	for (options->style.weight = 0; options->style.weight < WEIGHT_COUNT;
+	     options->style.weight++)
+		if (!strcmp(flame_weight_name(options->style.weight), name))
+			return;
+	usage_error("%s '%s' is unknown; choose one of off-cpu, on-cpu, wall", option, value);
+}
+
 static void set_show_idle(struct options *options, G_GNUC_UNUSED const char *option,
 			  G_GNUC_UNUSED const char *value)
 {
@@ -117,7 +129,8 @@ static const struct row {
 	{ OPTIONS_TARGET, 'n', "name", "NAME", set_name, "every process of this name" },
 	{ OPTIONS_TARGET, 'd', "duration", "TIME", set_duration, "how long to watch: 10, 500ms, 1.5s, 2m" },
 	{ OPTIONS_OUTPUT, 'o', "output", "FILE", set_output, "write to this file" },
-	{ OPTIONS_REPORT, 0, "format", "FORMAT", set_format, "text (the default) or json" },
+	{ OPTIONS_REPORT, 0, "format", "FORMAT", set_format, "text (the default), json, html, svg, folded, pprof" },
+	{ OPTIONS_REPORT, 0, "weight", "WEIGHT", set_weight, "what graphs draw: off-cpu (default), on-cpu, wall" },
 	{ OPTIONS_REPORT, 0, "show-idle", NULL, set_show_idle, "list the waits set apart as idle" },
 	{ OPTIONS_TARGET, 0, "stall", "TIME", set_stall, "a longer turn of a loop is a stall (10ms; 0: off)" },
 	{ OPTIONS_TARGET, 0, "hz", "N", set_hz, "on-CPU samples a second (99; 0: off)" },
@@ -165,14 +178,14 @@ static void apply(const struct command *command, struct options *options, int ke
 
 static const struct format *format_of_file(const char *path)
 {
-	const char *dot = path ? strrchr(path, '.') : NULL;
-	g_autofree char *extension = g_ascii_strdown(dot ?: "", -1);
+	g_autofree char *name = g_ascii_strdown(path ?: "", -1);
 
 	for (const struct format *format = formats; format->name; format++) {
 		g_auto(GStrv) extensions = g_strsplit(format->extensions, " ", -1);
 
-		if (g_strv_contains((const char *const *)extensions, extension))
-			return format;
+		for (char **extension = extensions; *extension; extension++)
+			if (g_str_has_suffix(name, *extension))
+				return format;
 	}
 	return formats;
 }

@@ -30,6 +30,9 @@ static int run(struct options *options)
 		capture->duration_ns = DEFAULT_DURATION_NS;
 	if (output_file_open(&file, options->output))
 		return EXIT_FAILURE;
+	if (options->format->binary && isatty(fileno(file.stream)))
+		usage_error("%s is binary, and the output is a terminal; name a file with -o",
+			    options->format->name);
 	session = session_open(capture);
 	if (!session) {
 		output_file_discard(&file);

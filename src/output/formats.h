@@ -19,6 +19,7 @@ struct format {
 	const char *name;
 	const char *extensions; /* that choose it, as in ".html .htm" */
 	format_writer *write;
+	bool binary; /* it is never written to a terminal */
 };
 
 format_writer text_write, json_write, folded_write, svg_write, html_write, pprof_write;

@@ -59,8 +59,6 @@ static void write_verdict(FILE *out, const struct analysis *analysis)
 		html_finding_line(out, analysis->findings->pdata[0]);
 		fputs("</p>\n", out);
 	}
-	fprintf(out, "<h4>Where the time went, out of %.2f thread-seconds</h4>\n",
-		(double)analysis->totals.wall_ns / NS_PER_S);
 	html_time_split(out, analysis);
 	fputs("</section>\n", out);
 	if (!analysis->notices->len)

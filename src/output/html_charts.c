@@ -13,14 +13,32 @@
 void html_time_split(FILE *out, const struct analysis *analysis)
 {
 	g_autoptr(GString) key = g_string_new(NULL);
+	/* By class, and last for idle time. */
+	u64 times[CLASS_COUNT + 1] = { 0 }, wall_ns = 0;
+	bool estimated[CLASS_COUNT + 1] = { false }, nested = false;
 
-	fputs("<div class=\"split\">", out);
+	for_each_pointer(struct portion, portion, analysis->portions) {
+		int each = portion->idle_reason ? CLASS_COUNT : portion->cause->class;
+
+		/* The time of children that are waited for is in their parents' already. */
+		nested |= portion->thread->nested;
+		if (portion->thread->nested || portion->cause->asynchronous)
+			continue;
+		times[each] += portion->total_ns;
+		wall_ns += portion->total_ns;
+		/* Samples only divide the time on a CPU: its sum is exact. */
+		estimated[each] |= portion->estimated_ns && each != CLASS_ON_CPU;
+	}
+	fprintf(out,
+		"<h4>Where the time went, out of %.2f thread-seconds%s</h4><div class=\"split\">",
+		(double)wall_ns / NS_PER_S,
+		nested ? ", without the children that were waited for" : "");
 	for (int each = 0; each <= CLASS_COUNT; each++) {
 		bool idle = each == CLASS_COUNT;
 		const char *style = idle ? "idle" : class_name(each);
 		const char *title = idle ? "Idle" : class_title(each);
-		u64 ns = idle ? analysis->idle_ns : analysis->class_ns[each];
-		double share = fraction_of(ns, analysis->totals.wall_ns);
+		u64 ns = times[each];
+		double share = fraction_of(ns, wall_ns);
 
 		if (!ns)
 			continue;
@@ -28,7 +46,7 @@ void html_time_split(FILE *out, const struct analysis *analysis)
 			100 * share, title);
 		g_string_append_printf(
 			key, "<li><i class=\"dot %s\"></i>%s <b>%s%s</b> <small>%s</small>", style,
-			title, estimate_mark(analysis->estimated), escaped_percent(share),
+			title, estimate_mark(estimated[each]), escaped_percent(share),
 			text_duration(ns).text);
 	}
 	fprintf(out, "</div>\n<ul class=\"legend\">%s</ul>\n", key->str);

@@ -124,13 +124,6 @@ static bool interrupted_registers(struct program *program, const struct weaving 
 	return true;
 }
 
-static bool is_in(struct program *program, u64 address, const char *function)
-{
-	const struct stack *names = space_frames(program->space, address);
-
-	return names->depth && !g_strcmp0(names->frames[0]->function, function);
-}
-
 /* The goroutine's stack as the walker copied it, if it has and if that holds the top frame. */
 static bool goroutine_stack(struct program *program, const struct weaving *weaving, bool in_handler,
 			    struct user_stack *stack)
@@ -148,9 +141,6 @@ static bool goroutine_stack(struct program *program, const struct weaving *weavi
 		.size = MIN(walk->count, WALK_MAX_FRAMES) * sizeof(struct walk_frame),
 		.cut = walk->status != WALK_DONE,
 	};
-	/* Old versions save the very start of this function, which follows no call. */
-	if (is_in(program, walk->notes[GO_SAVED_PC], "runtime.systemstack_switch"))
-		stack->registers.value[REG_IP] = walk->notes[GO_SAVED_PC];
 	if (in_handler) {
 		if (!interrupted_registers(program, weaving, &interrupted))
 			return false;

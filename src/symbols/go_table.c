@@ -70,6 +70,7 @@ struct go_table {
 	struct header header;
 	const struct format *format;
 	u64 text;
+	u64 switch_entry; /* of runtime.systemstack_switch, from `text` */
 	int wrapper_id; /* -1 if unknown */
 	struct go_roots roots;
 };
@@ -159,6 +160,9 @@ static bool function_at(const struct go_table *table, u64 address, struct functi
 {
 	u64 offset = address - table->text, low = 0, high = table->header.function_count;
 
+	/* Old versions fake a return to this function's very start, which follows no call. */
+	if (offset + 1 == table->switch_entry)
+		offset++;
 	if (offset < index_word(table, low, 0) || offset >= index_word(table, high, 0))
 		return false;
 	while (high - low > 1) {
@@ -239,6 +243,8 @@ struct go_table *go_table_open(struct Elf *elf)
 	table->wrapper_id = -1;
 	if (function_named(table, "runtime.deferreturn", &function) && function.end.id)
 		table->wrapper_id = function.end.id;
+	if (function_named(table, "runtime.systemstack_switch", &function))
+		table->switch_entry = function.record.entry;
 	table->roots = go_roots_from(file_of(table, "runtime.goexit"), file_of(table, "main.main"));
 	return table;
 }

@@ -16,6 +16,7 @@
 #include "common/clock.h"
 #include "common/message.h"
 #include "common/text.h"
+#include "symbols/debuginfod.h"
 
 #define POLL_NS (50 * NS_PER_MS)
 
@@ -97,6 +98,8 @@ struct capture *capture_open(struct capture_options *options, const struct captu
 
 	capture->options = options;
 	capture->sink = sink;
+	if (!error && options->download_ns)
+		error = debuginfod_allow(options->download_ns);
 	if (!error && obstacle)
 		error = refuse(capture, EPERM, obstacle);
 	if (!error && options->target.kind == TARGET_COMMAND)
@@ -324,6 +327,10 @@ u64 capture_finish(struct capture *capture)
 			capture->sink->context,
 			"Stacks have no kernel frames, as /proc/kallsyms hides its "
 			"addresses; that takes CAP_SYSLOG, and kptr_restrict below 2.");
+	if (debuginfod_ran_out())
+		capture->sink->notice(capture->sink->context,
+				      "Some debug files were not downloaded in time, so frames may "
+				      "lack names; raise --debuginfod-time.");
 	capture_losses(capture);
 	inbox_close(g_steal_pointer(&capture->inbox));
 	hooks_close(&capture->hooks);

@@ -22,6 +22,7 @@ struct capture_options {
 	struct target target;
 	u64 duration_ns; /* 0 to go on until the target exits */
 	u64 stall_ns;	 /* 0 to leave event loops alone */
+	u64 download_ns; /* for debug files from debuginfod; 0 for no network connection */
 	u32 stack_rate;
 	u32 sample_hz;	    /* 0 for no on-CPU samples */
 	int command_output; /* if not 0, a command's stdout and stderr; its stdin is then empty */

@@ -8,6 +8,7 @@
 #include "common/message.h"
 
 #define DEFAULT_STALL_NS (10 * NS_PER_MS)
+#define DEFAULT_DOWNLOAD_NS (30 * NS_PER_S)
 #define DEFAULT_STACK_RATE 500
 #define DEFAULT_HZ 99
 #define MOST_STACK_RATE 1000000
@@ -80,6 +81,14 @@ static void set_hz(struct options *options, const char *option, const char *valu
 	options->capture.sample_hz = value_number(option, value, 0, MOST_HZ);
 }
 
+static void set_debuginfod(struct options *options, const char *option, const char *value)
+{
+	if (value)
+		options->capture.download_ns = value_duration(option, value, NS_PER_S, false);
+	else if (!options->capture.download_ns)
+		options->capture.download_ns = DEFAULT_DOWNLOAD_NS;
+}
+
 static void set_output(struct options *options, const char *option, const char *value)
 {
 	options->output = not_empty(option, value);
@@ -135,6 +144,8 @@ static const struct row {
 	{ OPTIONS_TARGET, 0, "stall", "TIME", set_stall, "a longer turn of a loop is a stall (10ms; 0: off)" },
 	{ OPTIONS_TARGET, 0, "hz", "N", set_hz, "on-CPU samples a second (99; 0: off)" },
 	{ OPTIONS_TARGET, 0, "stack-rate", "N", set_stack_rate, "stacks a second before waits are sampled (500)" },
+	{ OPTIONS_TARGET, 0, "debuginfod", NULL, set_debuginfod, "download debug files from $DEBUGINFOD_URLS" },
+	{ OPTIONS_TARGET, 0, "debuginfod-time", "TIME", set_debuginfod, "the same, for at most this long (30s)" },
 	{ ~0U, 'h', "help", NULL, NULL, "show this help" },
 };
 // clang-format on

@@ -1,6 +1,7 @@
 #include "symbols/debuginfod.h"
 
 #include "common/clock.h"
+#include "common/message.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -12,15 +13,18 @@
 static char *client; /* NULL unless downloads are allowed */
 static u64 time_left;
 
-const char *debuginfod_allow(u64 limit_ns)
+int debuginfod_allow(u64 limit_ns)
 {
 	if (!*(g_getenv("DEBUGINFOD_URLS") ?: ""))
-		return "DEBUGINFOD_URLS is not set; pass it through sudo, as in "
-		       "`sudo DEBUGINFOD_URLS=URL offcpu ...`";
+		return fail(EINVAL, "cannot download debug files: DEBUGINFOD_URLS is not set; "
+				    "run `sudo DEBUGINFOD_URLS=URL offcpu ...`");
 	g_free(client);
 	client = g_find_program_in_path("debuginfod-find");
 	time_left = limit_ns;
-	return client ? NULL : "debuginfod-find is not on PATH; install the debuginfod package";
+	if (!client)
+		return fail(ENOENT, "cannot download debug files: debuginfod-find is not on PATH; "
+				    "install the debuginfod package");
+	return 0;
 }
 
 /* Waits for the client to answer or end, and charges the wait to the time limit. */

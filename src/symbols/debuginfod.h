@@ -6,8 +6,8 @@
 
 #include "common/base.h"
 
-/* Allows downloads that take `limit_ns` in all. Returns NULL, or why not and the remedy. */
-const char *debuginfod_allow(u64 limit_ns);
+/* Allows downloads that take `limit_ns` in all. Returns 0, or an error after a message. */
+int debuginfod_allow(u64 limit_ns);
 
 /* The path of the debug file with this hexadecimal build ID, to be freed; or NULL. */
 char *debuginfod_fetch(const char *build_id);

@@ -71,7 +71,7 @@ struct go_table {
 	const struct format *format;
 	u64 text;
 	u64 switch_entry; /* of runtime.systemstack_switch, from `text` */
-	int wrapper_id; /* -1 if unknown */
+	int wrapper_id;	  /* -1 if unknown */
 	struct go_roots roots;
 };
 

@@ -68,8 +68,8 @@ def test_a_file_with_another_build_id_is_refused(serve):
 
 
 def test_a_silent_server_is_given_up(silent):
-    report = attach(start(build(CHAIN, LINK, "-s"), 1000), "--debuginfod=300ms", duration="200ms",
-                    env={**settings(silent), "DEBUGINFOD_TIMEOUT": "1000"})
+    report = attach(start(build(CHAIN, LINK, "-s"), 1000), "--debuginfod-time=300ms",
+                    duration="200ms", env={**settings(silent), "DEBUGINFOD_TIMEOUT": "1000"})
     report.wait("sleep")
     assert was_asked(silent)
     assert report.stderr.count("--debuginfod") == 1

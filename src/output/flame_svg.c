@@ -65,7 +65,7 @@ static const char *box_style(const struct flame_node *node)
 		return "cause";
 	if (node->kind != FLAME_FRAME)
 		return "group";
-	return node->frame->role == ROLE_APPLICATION ? "own" : "borrowed";
+	return node->frame->role == ROLE_APPLICATION && node->frame->function ? "own" : "borrowed";
 }
 
 static void write_tooltip(FILE *out, const struct flame_node *node, const struct flame_node *root)

@@ -6,8 +6,8 @@
 #include "output/formats.h"
 #include "output/markup.h"
 
-#define MOST_STALLS 8
-#define MOST_THREADS 25
+#define MOST_STALLS 5
+#define MOST_THREADS 10
 
 /* The page's policy names its one script by this, so that no other could run. */
 static char *script_digest(void)
@@ -52,13 +52,12 @@ static void write_heading(FILE *out, const struct analysis *analysis)
 
 static void write_verdict(FILE *out, const struct analysis *analysis)
 {
+	const struct finding *first = analysis->findings->len ? analysis->findings->pdata[0] : NULL;
+
 	fprintf(out, "<section id=\"verdict\" class=\"card verdict-%s\"><h2>%s</h2>\n",
 		verdict_name(analysis->verdict), escaped_prose(analysis->verdict_text));
-	if (analysis->verdict != VERDICT_IDLE && analysis->findings->len) {
-		fputs("<p>Start with <a href=\"#finding-1\">finding 1</a>: ", out);
-		html_finding_line(out, analysis->findings->pdata[0]);
-		fputs("</p>\n", out);
-	}
+	if (first)
+		html_advice(out, first);
 	html_time_split(out, analysis);
 	fputs("</section>\n", out);
 	if (!analysis->notices->len)

@@ -14,6 +14,9 @@ guint html_card_count(const struct analysis *analysis);
 /* A finding in one line: its class, what it waited for and where. */
 void html_finding_line(FILE *out, const struct finding *finding);
 
+/* What to do about a finding, if it matters enough. */
+void html_advice(FILE *out, const struct finding *finding);
+
 void html_time_split(FILE *out, const struct analysis *analysis);
 void html_timeline(FILE *out, const struct analysis *analysis);
 void html_wait_histogram(FILE *out, const struct finding *finding);

@@ -113,12 +113,12 @@ static const struct track {
 	{ "Longest event-loop stall", " ms", "stalled", worst_stall_ms },
 };
 
-/* The next of 1, 2, 5, 10 and so on; a hair above one of them is not worth the next. */
+/* Rounds up to one digit and zeros; a hair above such a number is not worth the next. */
 static double round_scale(double peak)
 {
-	double power = pow(10, floor(log10(peak))), leading = peak / power / 1.02;
+	double power = pow(10, floor(log10(peak)));
 
-	return power * (leading <= 1 ? 1 : leading <= 2 ? 2 : leading <= 5 ? 5 : 10);
+	return power * ceil(peak / power / 1.02);
 }
 
 static void write_bar(FILE *out, const char *style, double height)

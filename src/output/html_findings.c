@@ -4,8 +4,8 @@
 #include "output/html.h"
 #include "output/markup.h"
 
-#define MOST_CARDS 10
-#define MOST_ROWS 25
+#define MOST_CARDS 5
+#define MOST_ROWS 10
 #define MOST_VARIANTS 5
 #define CARD_SHARE 0.01 /* a lesser finding is only a row, unless it is first or significant */
 
@@ -23,12 +23,23 @@ void html_finding_line(FILE *out, const struct finding *finding)
 
 	fprintf(out, "<i class=\"dot %s\"></i>%s",
 		finding->idle_reason ? "idle" : class_name(cause->class), finding_phrase(finding));
-	if (cause->site)
+	if (cause->site && !frame_is_folded(cause->site))
 		fprintf(out, " <small>at %s</small>", escaped(site_label(cause->site)));
 	if (cause->asynchronous)
 		fputs(" <span class=\"tag\">asynchronous</span>", out);
 	if (finding->idle_reason)
 		fprintf(out, " <span class=\"tag\">%s</span>", escaped(finding->idle_reason));
+}
+
+/* Asynchronous waits overlap, so their share of anything would mislead. */
+static const char *finding_share(const struct finding *finding)
+{
+	const char *percent = escaped_percent(finding->share);
+
+	if (finding->cause->asynchronous)
+		return "";
+	return text_interned("%s%s", estimate_mark(finding->estimated && g_ascii_isdigit(*percent)),
+			     percent);
 }
 
 /* The findings from `first` on. */
@@ -38,8 +49,6 @@ static void write_table(FILE *out, const char *heading, const GPtrArray *finding
 	bool rest_estimated = false;
 	u64 rest_ns = 0;
 
-	if (first >= end)
-		return;
 	fprintf(out, "<table><tr><th class=\"wide\">%s<th>Share<th>Time<th>Waits\n", heading);
 	for (guint i = first; i < findings->len; i++) {
 		const struct finding *finding = findings->pdata[i];
@@ -52,7 +61,7 @@ static void write_table(FILE *out, const char *heading, const GPtrArray *finding
 		}
 		fputs("<tr><td class=\"wide\">", out);
 		html_finding_line(out, finding);
-		fprintf(out, "<td>%s%s<td>%s%s<td>", mark, escaped_percent(finding->share), mark,
+		fprintf(out, "<td>%s<td>%s%s<td>", finding_share(finding), mark,
 			text_duration(finding->total_ns).text);
 		if (finding->cause->class != CLASS_ON_CPU)
 			fprintf(out, "%s%s\n", mark, text_count(finding->count).text);
@@ -109,14 +118,15 @@ static void write_site(FILE *out, const struct profile *profile, const struct fr
 
 static void write_wakers(FILE *out, const struct cause *cause)
 {
-	const char *lead = "Ended by";
+	/* A waker that is only the resource again adds nothing. */
+	bool telling = cause->waker != cause->resource && cause->class != CLASS_SLEEP;
 
-	for (; cause; cause = cause->meanwhile, lead = "That was ended by") {
-		g_autofree char *phrase = waker_phrase(cause);
+	for (const struct cause *link = cause; link; link = link->meanwhile) {
+		g_autofree char *phrase = waker_phrase(link);
 
-		if (!phrase)
-			break;
-		fprintf(out, "<p>%s %s.</p>\n", lead, escaped_prose(phrase));
+		if (phrase && (link->meanwhile || (link == cause && telling)))
+			fprintf(out, "<p class=\"waker\">%s by %s.</p>\n",
+				link == cause ? "Woken" : "That was woken", escaped_prose(phrase));
 	}
 }
 
@@ -156,6 +166,13 @@ static void write_variants(FILE *out, const struct finding *finding)
 	fputs("</table></details>\n", out);
 }
 
+void html_advice(FILE *out, const struct finding *finding)
+{
+	if (finding->advice && finding->significant)
+		fprintf(out, "<p class=\"advice\"><b>What to do.</b> %s</p>\n",
+			escaped_prose(finding->advice));
+}
+
 static void write_card_heading(FILE *out, const struct finding *finding, guint rank)
 {
 	const struct cause *cause = finding->cause;
@@ -170,11 +187,14 @@ static void write_card_heading(FILE *out, const struct finding *finding, guint r
 		fputs("<span class=\"tag\">~ estimated from samples</span>", out);
 	if (finding->open)
 		fputs("<span class=\"tag\">runs past an edge of the window</span>", out);
-	fprintf(out, "</div><p class=\"share\"><b>%s%s</b>of %s</p></header>\n",
-		estimate_mark(finding->estimated), escaped_percent(finding->share),
-		cause->asynchronous	     ? "the window"
-		: finding->thread_count == 1 ? "its thread's time"
-					     : "its threads' time");
+	if (cause->asynchronous)
+		fprintf(out, "</div><p class=\"share\"><b>%s%s</b>summed over tasks",
+			estimate_mark(finding->estimated), text_duration(finding->total_ns).text);
+	else
+		fprintf(out, "</div><p class=\"share\"><b>%s</b>of its %s time",
+			finding_share(finding),
+			finding->thread_count == 1 ? "thread's" : "threads'");
+	fputs("</p></header>\n", out);
 }
 
 static void write_card(FILE *out, const struct analysis *analysis, guint rank)
@@ -198,10 +218,12 @@ static void write_card(FILE *out, const struct analysis *analysis, guint rank)
 		fputs("</div>", out);
 	}
 	fputs("</div>\n", out);
-	if (finding->advice)
-		fprintf(out, "<p class=\"advice\"><b>What to do.</b> %s</p>\n",
-			escaped_prose(finding->advice));
-	write_table(out, "Meanwhile, in its child processes", finding->under, 0);
+	html_advice(out, finding);
+	if (finding->under->len) {
+		fputs("<details><summary>What the children did meanwhile</summary>", out);
+		write_table(out, "", finding->under, 0);
+		fputs("</details>\n", out);
+	}
 	if (finding->variants->len > 1)
 		write_variants(out, finding);
 	if (cause->stack && cause->stack->depth)

@@ -8,7 +8,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(shell command -v bpftool) /usr/sbin/bpftool)
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules
 
-PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma libprotobuf-c sqlite3 zlib
+PACKAGES := libbpf libdw libelf glib-2.0 jansson liblzma ncursesw libprotobuf-c sqlite3 zlib
 # Rows of tables leave out the fields that they do not use.
 WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g

@@ -1,0 +1,32 @@
+/* Taking the terminal over, and giving it back however offcpu ends. */
+#pragma once
+
+#include "common/base.h"
+
+#define NCURSES_NOMACROS
+#include <curses.h>
+
+#define KEY_ESCAPE 27
+#define KEY_CONTROL(letter) ((letter)&0x1f)
+
+/* Holds back stderr until the terminal is closed. Returns 0, or a negative errno after a message.
+ */
+int terminal_open(void);
+void terminal_close(void);
+
+/* Makes SIGINT, SIGTERM and SIGHUP a request to leave, for when no session listens to them. */
+void terminal_catch_signals(void);
+
+/* Whether one of those signals came, or the terminal is gone. */
+bool terminal_should_leave(void);
+
+/* Sleeps until a key or a signal comes, or `timeout_ms` is over; -1 has no limit. */
+void terminal_wait(int timeout_ms);
+
+/* The next key, or ERR. Enter is always '\n', and backspace KEY_BACKSPACE. */
+int terminal_key(void);
+
+/* Takes the last message that was held back, to show it on the screen. NULL if none. Free it. */
+char *terminal_take_message(void);
+
+bool terminal_has_utf8(void);

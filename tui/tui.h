@@ -1,0 +1,34 @@
+/* The screens of `offcpu top`. They draw analyses of a profile, on a terminal that is open. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct tui;
+
+/* What the screens need from their caller. Either function may be NULL. */
+struct tui_services {
+	/* Writes a recording. Returns 0, or a negative errno after a message. */
+	int (*save)(const struct profile *profile, const char *path);
+	/* The end of what a launched command has printed. Free it. */
+	char *(*command_output)(void *context);
+	void *context;
+};
+
+/* A live profile grows, and is folded here to keep memory flat. Otherwise it is a recording. */
+struct tui *tui_new(struct profile *profile, bool live, const struct tui_services *services);
+void tui_free(struct tui *tui);
+
+/* A slice was sealed. */
+void tui_advance(struct tui *tui);
+
+/* The last slice was sealed. `why` is a few words, such as "target exited". */
+void tui_end(struct tui *tui, const char *why);
+
+/* Acts on the keys that have come, and draws. Returns false when the user wants to leave. */
+bool tui_update(struct tui *tui);
+
+/* Something to look at until there is a profile. */
+void tui_show_starting(void);
+
+/* Lets the user choose a process. Returns 0 if they leave instead. */
+pid_t tui_pick_process(void);

@@ -130,7 +130,8 @@ static void steady(void)
 }
 
 static const struct scenario scenarios[] = {
-	{ "hang", hang }, { "swap", swap }, { "names", names }, { "crowd", crowd }, { "steady", steady },
+	{ "hang", hang },   { "swap", swap },	  { "names", names },
+	{ "crowd", crowd }, { "steady", steady },
 };
 
 int main(int argc __attribute__((unused)), char **argv)

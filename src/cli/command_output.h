@@ -11,5 +11,5 @@ struct command_output *command_output_new(int *descriptor);
 /* Call it once the command has started. Reading then goes on until offcpu exits. */
 void command_output_follow(struct command_output *output);
 
-/* Free the result. */
-char *command_output_text(void *output);
+/* `data` is a command_output. Free the result. */
+char *command_output_text(void *data);

@@ -4,11 +4,11 @@
 declare -A PACKAGES=(
 	[build]="make clang bpftool pkg-config libc6-dev libbpf-dev libdw-dev libelf-dev
 		libglib2.0-dev libiberty-dev libjansson-dev liblzma-dev zlib1g-dev
-		libprotobuf-c-dev protobuf-c-compiler libsqlite3-dev"
+		libprotobuf-c-dev protobuf-c-compiler libsqlite3-dev libncurses-dev"
 	[demo]="python3"
 	# luajit2 shares its library with nginx's Lua module; luajit conflicts with it.
 	[test]="gcc g++ libclang-rt-dev python3 python3-pytest golang-go perl libwww-perl luajit2
-		nginx libnginx-mod-http-lua redis-server procps util-linux lld
+		nginx libnginx-mod-http-lua redis-server procps util-linux lld tmux
 		musl-tools openssl dwz debuginfod xz-utils chromium chromium-driver python3-selenium"
 	[guest]="qemu-system-x86 busybox-static kmod xz-utils zstd"
 	[lint]="clang-format clang-tidy shellcheck flake8 mypy"

@@ -18,12 +18,12 @@ static char *describe_window(const struct tui *tui)
 		return g_strdup("");
 	moment_text(analysis->start_ns, from);
 	moment_text(analysis->start_ns + analysis->window_ns, to);
-	if (!seconds)
-		return g_strdup_printf("%s %s", tui->window.origin ? "since reset" : "all",
-				       text_duration(analysis->window_ns).text);
-	if (tui->window.end)
-		return g_strdup_printf("%u s window, %s-%s", (u32)seconds, from, to);
-	return g_strdup_printf("last %u s", (u32)seconds);
+	if (tui->window.end || (!seconds && tui->window.origin && !tui->profile->fence))
+		return g_strdup_printf("%s-%s", from, to);
+	if (seconds)
+		return g_strdup_printf("last %u s", (u32)seconds);
+	return g_strdup_printf("%s %s", tui->window.origin ? "since reset" : "all",
+			       text_duration(analysis->window_ns).text);
 }
 
 static void draw_title(const struct tui *tui, struct pen *pen)

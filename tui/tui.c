@@ -54,14 +54,21 @@ static void catch_up(struct tui *tui)
 	tui->loaded = tui->analysis ? view : NULL;
 }
 
-struct tui *tui_new(struct profile *profile, bool live, const struct tui_services *services)
+struct tui *tui_new(struct profile *profile, const struct selection *stretch,
+		    const struct tui_services *services)
 {
 	struct tui *tui = g_new0(struct tui, 1);
 
 	tui->profile = profile;
 	tui->services = *services;
-	tui->live = live;
-	tui->window.length_ns = live ? 10 * NS_PER_S : 0;
+	tui->live = !stretch;
+	if (stretch)
+		tui->window =
+			(struct window){ .origin = stretch->from,
+					 .end = stretch->to < profile->slices->len ? stretch->to
+										   : 0 };
+	else
+		tui->window.length_ns = 10 * NS_PER_S;
 	tui->tab = &causes_view;
 	return tui;
 }
@@ -154,7 +161,7 @@ static bool window_key(struct tui *tui, int key)
 	} else if (key == 'p' || key == ' ') {
 		tui->window.end = tui->window.end || !tui->live ? 0 : count;
 	} else if (key == 'r' && tui->live) {
-		tui->window.origin = count;
+		tui->window.origin = tui->profile->fence = count;
 		tui->window.end = 0;
 	} else {
 		return false;

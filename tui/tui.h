@@ -1,7 +1,7 @@
 /* The screens of `offcpu top`. They draw analyses of a profile, on a terminal that is open. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/analysis.h"
 
 struct tui;
 
@@ -14,8 +14,12 @@ struct tui_services {
 	void *context;
 };
 
-/* A live profile grows, and is folded here to keep memory flat. Otherwise it is a recording. */
-struct tui *tui_new(struct profile *profile, bool live, const struct tui_services *services);
+/*
+ * A recording comes with the `stretch` to show first. Without one the profile is live: it grows,
+ * and is folded here to keep memory flat.
+ */
+struct tui *tui_new(struct profile *profile, const struct selection *stretch,
+		    const struct tui_services *services);
 void tui_free(struct tui *tui);
 
 /* A slice was sealed. */

@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 
 struct selection {
-	u32 from, to; /* slices; `from` is 0, or no earlier than profile->folded */
+	u32 from, to; /* slices; `from` is 0, profile->fence, or no earlier than profile->folded */
 	/* Either narrows the analysis to itself. */
 	const struct process_info *process;
 	const struct thread_info *thread;

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "capture/proc.h"
 #include "common/clock.h"
 
 /* Listeners are opened early, and a busy server has very many descriptors. */
@@ -158,17 +159,16 @@ GPtrArray *candidates_list(const GPtrArray *earlier)
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	g_autoptr(GHashTable) by_pid = g_hash_table_new(g_int_hash, g_int_equal);
 	GPtrArray *candidates = g_ptr_array_new_with_free_func(candidate_free);
-	g_autoptr(GDir) list = g_dir_open("/proc", 0, NULL);
+	g_autoptr(GArray) pids = proc_list();
 
 	if (earlier)
 		for_each_pointer(struct candidate, candidate, earlier)
 			g_hash_table_insert(by_pid, &candidate->pid, candidate);
-	for (const char *name; list && (name = g_dir_read_name(list));) {
-		pid_t pid = strtol(name, NULL, 10);
+	for_each_item(pid_t, pid, pids) {
 		struct candidate *candidate = NULL;
 
-		if (pid > 0 && pid != getpid())
-			candidate = candidate_new(pid, g_hash_table_lookup(by_pid, &pid), ports);
+		if (*pid != getpid())
+			candidate = candidate_new(*pid, g_hash_table_lookup(by_pid, pid), ports);
 		if (candidate)
 			g_ptr_array_add(candidates, candidate);
 	}

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -68,4 +69,14 @@ char *command_output_text(void *data)
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&output->lock);
 
 	return g_utf8_make_valid(output->text->str, output->text->len);
+}
+
+void command_output_hand_over(struct command_output *output)
+{
+	bool has_writers = poll(&(struct pollfd){ .fd = output->ends[0] }, 1, 0) == 0;
+
+	if (has_writers)
+		g_spawn_async_with_fds("/", (char *[]){ "/bin/cat", NULL }, (char *[]){ NULL },
+				       G_SPAWN_DEFAULT, NULL, NULL, NULL, output->ends[0], -1, -1,
+				       NULL);
 }

@@ -13,3 +13,6 @@ void command_output_follow(struct command_output *output);
 
 /* `data` is a command_output. Free the result. */
 char *command_output_text(void *data);
+
+/* If the command outlives offcpu, lets it print to the terminal instead of dying of SIGPIPE. */
+void command_output_hand_over(struct command_output *output);

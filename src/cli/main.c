@@ -5,6 +5,7 @@
 #include "cli/options.h"
 
 static const struct command *const commands[] = {
+	&top_command,
 	&report_command,
 };
 

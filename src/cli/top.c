@@ -4,11 +4,27 @@
 #include <unistd.h>
 
 #include "cli/command_output.h"
-#include "cli/options.h"
+#include "cli/input.h"
+#include "cli/output_file.h"
 #include "cli/session.h"
 #include "common/message.h"
+#include "profile/recording.h"
 #include "tui/terminal.h"
 #include "tui/tui.h"
+
+static int save(const struct profile *profile, const char *path)
+{
+	struct output_file file;
+	int error = output_file_open(&file, path);
+
+	if (error)
+		return error;
+	error = recording_save(profile, fileno(file.stream));
+	if (!error)
+		return output_file_commit(&file);
+	output_file_discard(&file);
+	return fail(error, "cannot write %s: %s; choose another place", path, g_strerror(-error));
+}
 
 static void browse(struct tui *tui)
 {
@@ -44,7 +60,7 @@ static const char *describe_end(const struct session *session,
 
 static int watch(struct capture_options *capture)
 {
-	struct tui_services services = { 0 };
+	struct tui_services services = { .save = save };
 	struct session *session;
 	struct tui *tui;
 	bool staying;
@@ -61,7 +77,7 @@ static int watch(struct capture_options *capture)
 		return EXIT_FAILURE;
 	if (services.context)
 		command_output_follow(services.context);
-	tui = tui_new(session_profile(session), true, &services);
+	tui = tui_new(session_profile(session), NULL, &services);
 	staying = follow(session, tui);
 	if (!staying)
 		terminal_close();
@@ -71,7 +87,25 @@ static int watch(struct capture_options *capture)
 		browse(tui);
 	}
 	tui_free(tui);
+	terminal_close();
+	if (services.context)
+		command_output_hand_over(services.context);
 	return session_status(session);
+}
+
+static int browse_recording(const struct options *options)
+{
+	struct selection stretch;
+	struct profile *profile = input_load(options->input, options, &stretch);
+	struct tui *tui;
+
+	if (!profile)
+		return EXIT_FAILURE;
+	tui = tui_new(profile, &stretch, &(struct tui_services){ 0 });
+	browse(tui);
+	tui_free(tui);
+	profile_free(profile);
+	return EXIT_SUCCESS;
 }
 
 static bool pick_target(struct target *target)
@@ -79,7 +113,7 @@ static bool pick_target(struct target *target)
 	pid_t pid = tui_pick_process();
 
 	target->kind = TARGET_PROCESSES;
-	target->ids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+
 	g_array_append_val(target->ids, pid);
 	return pid != 0;
 }
@@ -94,7 +128,9 @@ static int run(struct options *options)
 			"`offcpu top` needs a terminal; use `offcpu report` in a pipe or a script");
 	if (terminal_open())
 		return EXIT_FAILURE;
-	if (target->kind != TARGET_NONE || pick_target(target))
+	if (options->input)
+		status = browse_recording(options);
+	else if (target->kind != TARGET_NONE || pick_target(target))
 		status = watch(&options->capture);
 	terminal_close();
 	return status;
@@ -102,12 +138,13 @@ static int run(struct options *options)
 
 const struct command top_command = {
 	.name = "top",
-	.summary = "watch live what holds a target up",
-	.usage = "[TARGET] [OPTION...]",
+	.summary = "Watch live what holds a target up, or browse a recording",
+	.usage = "[OPTION...] [TARGET | -i FILE | -- COMMAND [ARG...]]",
 	.examples = "  sudo offcpu top\n"
 		    "  sudo offcpu top -p 4312\n"
 		    "  sudo offcpu top -n nginx\n"
-		    "  sudo offcpu top -- python3 app.py\n",
-	.groups = OPTIONS_TARGET,
+		    "  sudo offcpu top -- python3 app.py\n"
+		    "  offcpu top -i slow.offcpu\n",
+	.groups = OPTIONS_TARGET | OPTIONS_INPUT,
 	.run = run,
 };

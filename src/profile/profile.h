@@ -123,6 +123,7 @@ struct profile {
 	bool whole_machine; /* the target was --all */
 	bool complete;	    /* the window was closed, and every open wait was read */
 	u32 folded;	    /* the rows of slices before this one are merged, as slice 0 */
+	u32 fence;	    /* but those from this slice on are merged apart, as this slice */
 
 	GPtrArray *processes, *threads; /* process_info and thread_info */
 	GArray *slices;			/* the sealed ones; rows may belong to the next already */

@@ -116,14 +116,21 @@ static void turns_add(void *to, const void *row)
 		sum->lengths[i] += turns->lengths[i];
 }
 
-/* Moves the rows before slice `end` to slice 0, and returns how many they are. */
-static guint move_to_start(GArray *rows, u32 end)
+/* Moves the rows of slices `from` to `to` into the first, and returns where they end. */
+static guint gather(GArray *rows, u32 from, u32 to)
 {
-	guint count = profile_first_row(rows, end);
+	guint end = profile_first_row(rows, to);
 
-	for (guint i = 0; i < count; i++)
-		((struct row *)row_at(rows, i))->slice = 0;
-	return count;
+	for (guint i = profile_first_row(rows, from); i < end; i++)
+		((struct row *)row_at(rows, i))->slice = from;
+	return end;
+}
+
+static void fold_rows(GArray *rows, u32 from, u32 to, const struct merger *merger)
+{
+	guint end = gather(rows, from, to);
+
+	merge(rows, profile_first_row(rows, from), end, merger);
 }
 
 static int worst_first(const void *left, const void *right, G_GNUC_UNUSED void *unused)
@@ -133,36 +140,46 @@ static int worst_first(const void *left, const void *right, G_GNUC_UNUSED void *
 	return (a->unfinished - b->unfinished) ?: COMPARE_DOWN(a->duration_ns, b->duration_ns);
 }
 
-static void fold_stalls(GArray *stalls, guint count)
+static void fold_stalls(GArray *stalls, u32 from, u32 to)
 {
+	guint first = profile_first_row(stalls, from), count = gather(stalls, from, to) - first;
 	guint kept = MIN(count, FOLDED_STALLS);
 
 	if (!count)
 		return;
-	g_qsort_with_data(stalls->data, (gint)count, sizeof(struct stall), worst_first, NULL);
-	while (kept && g_array_index(stalls, struct stall, kept - 1).unfinished)
+	g_qsort_with_data(row_at(stalls, first), (gint)count, sizeof(struct stall), worst_first,
+			  NULL);
+	while (kept && g_array_index(stalls, struct stall, first + kept - 1).unfinished)
 		kept--;
-	g_array_remove_range(stalls, kept, count - kept);
+	g_array_remove_range(stalls, first + kept, count - kept);
 }
 
-void profile_fold(struct profile *profile, u32 keep)
+static void fold_slices(struct profile *profile, u32 from, u32 to)
 {
-	u32 end = profile->slices->len - MIN(MAX(keep, 1), profile->slices->len);
-
-	if (end <= MAX(profile->folded, 1))
-		return;
-	profile->folded = end;
-	for_each_row(struct tally, tally, profile->tallies, 0, end)
+	for_each_row(struct tally, tally, profile->tallies, from, to)
 	{
 		if (!(tally->flags & TALLY_UNFINISHED))
 			continue;
 		tally->flags &= ~TALLY_UNFINISHED;
 		tally->count = tally->stalls = tally->bucket = 0;
 	}
-	rows_merge_tallies(profile->tallies, 0, move_to_start(profile->tallies, end));
-	merge(profile->usages, 0, move_to_start(profile->usages, end),
-	      &(struct merger){ thread_hash, same_thread, usage_add });
-	merge(profile->turns, 0, move_to_start(profile->turns, end),
-	      &(struct merger){ thread_hash, same_thread, turns_add });
-	fold_stalls(profile->stalls, move_to_start(profile->stalls, end));
+	fold_rows(profile->tallies, from, to,
+		  &(struct merger){ tally_hash, tally_alike, tally_add });
+	fold_rows(profile->usages, from, to,
+		  &(struct merger){ thread_hash, same_thread, usage_add });
+	fold_rows(profile->turns, from, to,
+		  &(struct merger){ thread_hash, same_thread, turns_add });
+	fold_stalls(profile->stalls, from, to);
+}
+
+void profile_fold(struct profile *profile, u32 keep)
+{
+	u32 end = profile->slices->len - MIN(MAX(keep, 1), profile->slices->len);
+	u32 fence = MIN(profile->fence, end);
+
+	if (end <= MAX(profile->folded, 1))
+		return;
+	profile->folded = end;
+	fold_slices(profile, 0, fence);
+	fold_slices(profile, fence, end);
 }

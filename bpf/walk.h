@@ -17,12 +17,17 @@ struct {
 	__type(value, struct walk_config);
 } walk_configs SEC(".maps");
 
-/* Hashes of the code whose blobs were sent. One that is pushed out is only sent again. */
+struct known {
+	__u64 hash;
+	__u64 time; /* of its blobs: a stack with an earlier time is handled before them */
+};
+
+/* The code whose blobs were sent. One that is pushed out is only sent again. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1 << KNOWN_CODE_BITS);
 	__type(key, __u32);
-	__type(value, __u64);
+	__type(value, struct known);
 } known_code SEC(".maps");
 
 SCRATCH(walks, struct walk, CONTEXT_SAMPLE + 1);
@@ -56,18 +61,18 @@ WALK_SERVICE long walk_read(struct walk *walk, void *to, __u32 size, __u64 addre
 WALK_SERVICE int walk_knows(struct walk *walk, __u64 code, __u64 tag)
 {
 	__u64 hash = code_hash(walk, code, tag);
-	__u64 *known = scratch(&known_code, hash >> (64 - KNOWN_CODE_BITS));
+	struct known *known = scratch(&known_code, hash >> (64 - KNOWN_CODE_BITS));
 
-	return known && *known == hash;
+	return known && known->hash == hash && known->time <= header_of(walk)->time;
 }
 
 WALK_SERVICE void walk_remember(struct walk *walk, __u64 code, __u64 tag)
 {
 	__u64 hash = code_hash(walk, code, tag);
-	__u64 *known = scratch(&known_code, hash >> (64 - KNOWN_CODE_BITS));
+	struct known *known = scratch(&known_code, hash >> (64 - KNOWN_CODE_BITS));
 
 	if (known)
-		*known = hash;
+		*known = (struct known){ hash, header_of(walk)->time };
 }
 
 /* A function of its own, so that the verifier checks it once. */

@@ -55,3 +55,8 @@ def wait_with_stack(report, language, stack):
 def site_of(wait):
     """The [file, line] of a wait's site."""
     return [wait["site"]["file"], wait["site"]["line"]]
+
+
+def notices_with(report, text):
+    """How many of a report's notices hold `text`."""
+    return sum(text in notice for notice in report["quality"]["notices"])

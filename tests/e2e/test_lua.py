@@ -7,8 +7,8 @@ import pytest
 
 import servers
 from harness import MS, WORKLOADS, attach, frames, functions, launch, marked_line, scratch, start
-from languages import (language_stack, open_scenes, printed_stacks, site_of, slow_after_first,
-                       wait_with_stack)
+from languages import (language_stack, notices_with, open_scenes, printed_stacks, site_of,
+                       slow_after_first, wait_with_stack)
 from toolchains import build, conda_prefix
 
 LUAJIT = "/usr/bin/luajit"
@@ -167,4 +167,4 @@ def test_build_without_gc64_keeps_the_native_stack():
     wait = report.wait(function="luaJIT_setmode")
     assert wait["total_ns"] > 150 * MS
     assert not frames(wait, "lua")
-    assert report.stderr.count("built without GC64") == 1
+    assert notices_with(report, "built without GC64") == 1

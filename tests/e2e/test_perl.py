@@ -6,8 +6,8 @@ import pytest
 
 import servers
 from harness import MS, ROOT, WORKLOADS, attach, frames, functions, launch, marked_line, start
-from languages import (language_stack, open_scenes, printed_stacks, site_of, slow_after_first,
-                       wait_with_stack)
+from languages import (language_stack, notices_with, open_scenes, printed_stacks, site_of,
+                       slow_after_first, wait_with_stack)
 from toolchains import conda_prefix
 
 PERL = "/usr/bin/perl"
@@ -91,7 +91,7 @@ def test_unknown_version_keeps_the_native_stack():
     wait = report.wait(function="Perl_pp_sselect")
     assert wait["total_ns"] > 150 * MS
     assert not frames(wait, "perl")
-    assert report.stderr.count("Perl 5.22 that offcpu cannot read") == 1
+    assert notices_with(report, "Perl 5.22 that offcpu cannot read") == 1
 
 
 def test_layout_is_that_of_the_headers(perl):

@@ -6,7 +6,7 @@ import pytest
 
 from harness import (MS, PYTHON, ROOT, WORKLOADS, attach, frames, functions, launch, scratch,
                      start)
-from languages import language_stack, site_of, slow_after_first, wait_with_stack
+from languages import language_stack, notices_with, site_of, slow_after_first, wait_with_stack
 from toolchains import build, conda_prefix
 
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
@@ -87,7 +87,7 @@ def test_freed_code_does_not_lend_its_names(python):
     report = launch(*python, WORKLOADS / "python_reuse.py")
     assert int(report.stdout) > 0, "the workload reused no address"
     made = [python_stack(wait)[0] for wait in report.waits
-            if wait["class"] == "sleep" and python_stack(wait)]
+            if wait["class"] == "sleep" and len(python_stack(wait)) > 1]
     assert sorted(made) == [[f"f{n}", f"/srv/made{n}.py", n + 1] for n in range(10, 40)]
 
 
@@ -97,7 +97,7 @@ def test_first_wait_of_a_short_script():
 
 
 def test_forked_child():
-    script = ("import os, time\ndef child(): time.sleep(0.05)\ntime.sleep(0.05)\n"
+    script = ("import os, time\ndef child(): time.sleep(0.05)\ntime.sleep(0.2)\n"
               "os.wait() if os.fork() else child()")
     assert python_stack(launch(PYTHON, "-c", script).wait("sleep", "child")) == [
         ["child", "<string>", 2], ["<module>", "<string>", 4]]
@@ -125,7 +125,7 @@ def test_unreadable_name_keeps_the_time_and_the_callers():
     wait = report.wait("sleep", UNREADABLE)
     assert functions(wait, "python") == ["caller", "<module>"]
     assert wait["total_ns"] > 150 * MS
-    assert report.stderr.count("Python frames could not be read") == 1
+    assert notices_with(report, "Python frames could not be read") == 1
 
 
 @pytest.mark.slow
@@ -136,7 +136,7 @@ def test_unsupported_build_keeps_the_native_stack(spec, reason):
     wait = report.wait(function="time_sleep")
     assert wait["total_ns"] > 150 * MS
     assert not frames(wait, "python")
-    assert report.stderr.count(reason) == 1
+    assert notices_with(report, reason) == 1
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 import gc
 import time
 
+time.sleep(0.2)  # for offcpu to find the runtime, also on a busy machine
 addresses = []
 for number in range(10, 40):
     scope = {"time": time}

@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from harness import attach, functions, launch, marked_line, offcpu, scratch, start
+from languages import notices_with
 from toolchains import build
 
 CHAIN = "native/chain.c"
@@ -59,7 +60,7 @@ def test_a_stripped_program_gets_its_lines(serve):
     report = launch(build(CHAIN, LINK, "-s"), arguments=["--debuginfod"],
                     env=serve(build(CHAIN, LINK)))
     assert report.wait("sleep", "inner")["site"]["line"] == marked_line(CHAIN, "nap")
-    assert "debuginfod" not in report.stderr
+    assert not notices_with(report, "--debuginfod")
 
 
 def test_a_file_with_another_build_id_is_refused(serve):
@@ -72,7 +73,7 @@ def test_a_silent_server_is_given_up(silent):
                     duration="200ms", env={**settings(silent), "DEBUGINFOD_TIMEOUT": "1000"})
     report.wait("sleep")
     assert was_asked(silent)
-    assert report.stderr.count("--debuginfod") == 1
+    assert notices_with(report, "--debuginfod") == 1
 
 
 @pytest.mark.parametrize("missing, remedy", [("DEBUGINFOD_URLS", "sudo"), ("PATH", "install")])

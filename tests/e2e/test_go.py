@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import ROOT, WORKLOADS, attach, frames, functions, marked_line, offcpu, start
-from languages import slow_after_first
+from languages import notices_with, slow_after_first
 from toolchains import CACHE, build, build_go, conda_prefix
 
 # OFFCPU_TEST_GO=1.22,1.24 tries others.
@@ -122,7 +122,7 @@ def test_deep_stack_is_marked_cut(go):
 
 def test_unknown_version():
     report = attach(start(build("go_future.c")), duration="200ms")
-    assert report.stderr.count("unknown version of Go") == 1
+    assert notices_with(report, "unknown version of Go") == 1
     report.wait("sleep", "main")
 
 

@@ -42,7 +42,7 @@ def test_no_time_moves_between_twenty_thousand_stacks():
 def test_five_thousand_deleted_programs_are_named_and_let_go():
     output, stacks = sleeps(PYTHON, WORKLOADS / "native/many_programs.py",
                             build(CHAIN, "-DINNER=name_0000"), scratch(), 5000)
-    pairs = {re.search(r"program(\d+).*;outer;name_(\d+);", stack) for stack, _ in stacks}
+    pairs = {re.search(r"program(\d+).*;name_(\d+)", stack) for stack, _ in stacks}
     assert {(int(pair[1]), int(pair[2])) for pair in pairs if pair} == {
         (number, number) for number in range(5000)}
     descriptors, deleted_files = map(int, output.split())

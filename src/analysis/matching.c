@@ -190,7 +190,9 @@ static void pass_run(const struct pass *pass, const struct analysis *const *runs
 		}
 	}
 	for_each_pointer(struct group, group, groups) {
-		if (group->sides[0]->len && group->sides[1]->len) {
+		/* A wait that is spread over many ports is one, even if only one run has it. */
+		if ((group->sides[0]->len && group->sides[1]->len) ||
+		    (pass->resource == ALIKE && !pass->source)) {
 			sides_tidy(group->sides[0]);
 			sides_tidy(group->sides[1]);
 			group_pair(group, changes);

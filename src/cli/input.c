@@ -1,7 +1,29 @@
 #include "cli/input.h"
 
+#include <sys/stat.h>
+
 #include "common/text.h"
 #include "profile/recording.h"
+
+void input_check_options(const struct options *options)
+{
+	if (options->input && options->capture.target.kind)
+		usage_error("-i reads a recording, so it takes no target; give one or the other");
+	if (options->input && options->capture.duration_ns)
+		usage_error("-d is for a live target; choose a stretch with --from and --to");
+	if (!options->input && (options->from_ns || options->to_ns))
+		usage_error("--from and --to choose a stretch of a recording; name one with -i");
+	if (options->to_ns && options->to_ns <= options->from_ns)
+		usage_error("--to must be later than --from: both count from the start");
+}
+
+static bool is_same_file(const char *path, const char *other_path)
+{
+	struct stat file, other;
+
+	return !stat(path, &file) && !stat(other_path, &other) && file.st_dev == other.st_dev &&
+	       file.st_ino == other.st_ino;
+}
 
 /* The boundary between slices that is nearest to `ns`. */
 static u32 boundary_near(const struct profile *profile, u64 ns)
@@ -18,15 +40,13 @@ static u32 boundary_near(const struct profile *profile, u64 ns)
 struct profile *input_load(const char *path, const struct options *options,
 			   struct selection *selection)
 {
-	struct profile *profile;
+	struct profile *profile = recording_load(path);
 	u64 end_ns;
 
-	if (options->to_ns && options->to_ns <= options->from_ns)
-		usage_error(
-			"--to must be later than --from: both count from the recording's start");
-	profile = recording_load(path);
 	if (!profile)
 		return NULL;
+	if (options->output && is_same_file(path, options->output))
+		usage_error("-o would replace the recording %s; choose another name", path);
 	*selection = selection_whole(profile);
 	end_ns = profile_slice_start(profile, selection->to);
 	if (options->from_ns && options->from_ns >= end_ns)

@@ -7,6 +7,8 @@
 static const struct command *const commands[] = {
 	&top_command,
 	&report_command,
+	&record_command,
+	&diff_command,
 };
 
 static void show_help(FILE *out)

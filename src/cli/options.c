@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/input.h"
 #include "cli/values.h"
 #include "common/message.h"
 
@@ -125,6 +126,27 @@ static void set_show_idle(struct options *options, G_GNUC_UNUSED const char *opt
 	options->style.show_idle = true;
 }
 
+static void set_input(struct options *options, const char *option, const char *value)
+{
+	options->input = not_empty(option, value);
+}
+
+static void set_from(struct options *options, const char *option, const char *value)
+{
+	options->from_ns = value_duration(option, value, NS_PER_S, true);
+}
+
+static void set_to(struct options *options, const char *option, const char *value)
+{
+	options->to_ns = value_duration(option, value, NS_PER_S, false);
+}
+
+static void set_fail_over(struct options *options, const char *option, const char *value)
+{
+	options->fail_over = value_percent(option, value);
+	options->gated = true;
+}
+
 // clang-format off
 static const struct row {
 	unsigned int groups;
@@ -137,10 +159,16 @@ static const struct row {
 	{ OPTIONS_TARGET, 't', "tid", "TID[,TID...]", set_tids, "only these threads" },
 	{ OPTIONS_TARGET, 'n', "name", "NAME", set_name, "every process of this name" },
 	{ OPTIONS_TARGET, 'd', "duration", "TIME", set_duration, "how long to watch: 10, 500ms, 1.5s, 2m" },
+	{ OPTIONS_INPUT, 'i', "input", "FILE", set_input, "read a recording in place of a target" },
+	{ OPTIONS_INPUT, 0, "from", "TIME", set_from, "start this far into the recording" },
+	{ OPTIONS_INPUT, 0, "to", "TIME", set_to, "end this far into the recording" },
 	{ OPTIONS_OUTPUT, 'o', "output", "FILE", set_output, "write to this file" },
 	{ OPTIONS_REPORT, 0, "format", "FORMAT", set_format, "text (the default), json, html, svg, folded, pprof" },
 	{ OPTIONS_REPORT, 0, "weight", "WEIGHT", set_weight, "what graphs draw: off-cpu (default), on-cpu, wall" },
 	{ OPTIONS_REPORT, 0, "show-idle", NULL, set_show_idle, "list the waits set apart as idle" },
+	{ OPTIONS_RECORD, 0, "format", "FORMAT", set_format, "also print the report, as text, json and so on" },
+	{ OPTIONS_DIFF, 0, "format", "FORMAT", set_format, "text (the default) or json" },
+	{ OPTIONS_DIFF, 0, "fail-over", "PERCENT", set_fail_over, "exit with 1 if waiting got this much worse" },
 	{ OPTIONS_TARGET, 0, "stall", "TIME", set_stall, "a longer turn of a loop is a stall (10ms; 0: off)" },
 	{ OPTIONS_TARGET, 0, "hz", "N", set_hz, "on-CPU samples a second (99; 0: off)" },
 	{ OPTIONS_TARGET, 0, "stack-rate", "N", set_stack_rate, "stacks a second before waits are sampled (500)" },
@@ -268,7 +296,9 @@ void options_parse(const struct command *command, char **words, struct options *
 			    command->usage);
 	g_ptr_array_add(operands, NULL);
 	options->operands = (char **)g_ptr_array_free(operands, FALSE);
+	options->format_given = options->format;
 	options->format = options->format ?: format_of_file(options->output);
+	input_check_options(options);
 }
 
 void options_need_target(const struct options *options)

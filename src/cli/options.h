@@ -11,6 +11,8 @@ enum option_group {
 	OPTIONS_OUTPUT = 1 << 1,
 	OPTIONS_REPORT = 1 << 2,
 	OPTIONS_INPUT = 1 << 3, /* -i, --from and --to, in place of a target: see input.h */
+	OPTIONS_DIFF = 1 << 4,
+	OPTIONS_RECORD = 1 << 5,
 };
 
 struct options {
@@ -19,7 +21,10 @@ struct options {
 	u64 from_ns, to_ns; /* its stretch; `to_ns` is 0 for its end */
 	const char *output; /* NULL for stdout */
 	const struct format *format;
+	bool format_given; /* by name, not by the output's extension */
 	struct output_options style;
+	bool gated; /* a diff fails if something is worse by more than `fail_over`, a fraction */
+	double fail_over;
 	char **operands; /* the words before "--" that are no options; never NULL */
 };
 
@@ -43,3 +48,5 @@ G_GNUC_NORETURN G_GNUC_PRINTF(1, 2) void usage_error(const char *format, ...);
 void options_need_target(const struct options *options);
 
 extern const struct command top_command, report_command;
+extern const struct command report_command;
+extern const struct command record_command, diff_command;

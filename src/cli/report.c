@@ -1,21 +1,35 @@
-/* offcpu report: watch for a while, and print the diagnosis. */
+/* offcpu report: watch for a while, or read a recording, and print the diagnosis. */
+#include "cli/report.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/options.h"
+#include "cli/input.h"
 #include "cli/output_file.h"
 #include "cli/session.h"
 
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
 
-static int write_report(struct output_file *file, struct options *options,
-			const struct profile *profile, const struct selection *selection)
+int write_report(struct output_file *file, struct options *options, const struct profile *profile,
+		 const struct selection *selection)
 {
 	struct analysis *analysis = analysis_new(profile, selection);
 
 	options->style.colour = output_wants_colour(file);
 	options->format->write(file->stream, analysis, &options->style);
 	return output_file_commit(file);
+}
+
+static int run_on_recording(struct options *options)
+{
+	struct selection selection;
+	struct profile *profile = input_load(options->input, options, &selection);
+	struct output_file file;
+
+	if (!profile || output_file_open(&file, options->output) ||
+	    write_report(&file, options, profile, &selection))
+		return EXIT_FAILURE;
+	return EXIT_SUCCESS;
 }
 
 static int run(struct options *options)
@@ -25,6 +39,8 @@ static int run(struct options *options)
 	struct output_file file;
 	struct session *session;
 
+	if (options->input)
+		return run_on_recording(options);
 	options_need_target(options);
 	if (!capture->duration_ns && capture->target.kind != TARGET_COMMAND)
 		capture->duration_ns = DEFAULT_DURATION_NS;
@@ -48,10 +64,11 @@ static int run(struct options *options)
 const struct command report_command = {
 	.name = "report",
 	.summary = "Watch a target for 10 s, or a command to its end, and say why it waits",
-	.usage = "[OPTION...] TARGET | -- COMMAND [ARG...]",
+	.usage = "[OPTION...] TARGET | -i FILE | -- COMMAND [ARG...]",
 	.examples = "  sudo offcpu report -p 4312\n"
 		    "  sudo offcpu report -n nginx -d 30s --show-idle\n"
-		    "  sudo offcpu report -o slow.json -- python3 job.py\n",
-	.groups = OPTIONS_TARGET | OPTIONS_OUTPUT | OPTIONS_REPORT,
+		    "  sudo offcpu report -o slow.json -- python3 job.py\n"
+		    "  offcpu report -i slow.offcpu --from 2m --to 2m30s\n",
+	.groups = OPTIONS_TARGET | OPTIONS_OUTPUT | OPTIONS_REPORT | OPTIONS_INPUT,
 	.run = run,
 };

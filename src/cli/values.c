@@ -75,6 +75,16 @@ u32 value_number(const char *option, const char *text, u32 least, u32 most)
 	return number;
 }
 
+double value_percent(const char *option, const char *text)
+{
+	char *end;
+	double percent = g_ascii_strtod(text, &end);
+
+	if (end == text || end[strspn(end, " %")] || !(percent >= 0 && percent <= G_MAXINT))
+		usage_error("%s '%s' is not a percentage; write one such as 20", option, text);
+	return percent / 100;
+}
+
 void value_ids(const char *option, const char *text, GArray *ids)
 {
 	g_auto(GStrv) words = g_strsplit_set(text, ", \t\r\n", -1);

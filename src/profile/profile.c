@@ -106,6 +106,22 @@ static void sum_tally(struct slice *slice, const struct tally *tally)
 		slice->class_ns[cause->class] += tally->total_ns;
 }
 
+/* An estimate has no more than eight bits of meaning, and the rest would fill a recording. */
+static double shortened(double value, double (*to_whole)(double))
+{
+	int exponent;
+	double digits = to_whole(frexp(value, &exponent) * 256);
+
+	return ldexp(digits / 256, exponent);
+}
+
+static void shorten_estimate(struct tally *tally)
+{
+	tally->count = shortened(tally->count, round);
+	tally->total_ns = (u64)shortened((double)tally->total_ns, round);
+	tally->max_ns = (u64)shortened((double)tally->max_ns, floor);
+}
+
 void profile_seal(struct profile *profile, u64 end_ns, const struct quality *quality)
 {
 	struct slice slice = { .end_ns = end_ns, .quality = *quality };
@@ -115,7 +131,11 @@ void profile_seal(struct profile *profile, u64 end_ns, const struct quality *qua
 	rows_merge_tallies(profile->tallies, profile_first_row(profile->tallies, open),
 			   profile->tallies->len);
 	for_each_row(struct tally, tally, profile->tallies, open, open + 1)
+	{
+		if (tally->flags & TALLY_ESTIMATED)
+			shorten_estimate(tally);
 		sum_tally(&slice, tally);
+	}
 	for_each_row(struct usage, usage, profile->usages, open, open + 1)
 		totals_add(&exact, &usage->totals);
 	for_each_row(struct turns, turns, profile->turns, open, open + 1) slice.stalled_ns +=

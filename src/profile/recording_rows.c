@@ -5,11 +5,14 @@
  */
 #include "profile/recording_rows.h"
 
-#include <string.h>
+#include <math.h>
 #include <zlib.h>
 
 #define MOST_COLUMNS (3 + TURN_LENGTHS)
 #define LONGEST_VARINT 10
+#define LAST_BUCKET 1000
+#define OUTPUT_STEP 4096
+#define FEW_ROWS 200
 /* Blobs are padded to this, so that a small file cannot claim a vast amount of memory. */
 #define MOST_ROWS_A_BYTE 16
 
@@ -19,8 +22,10 @@ enum meaning {
 	MEASURE,       /* up to `most` */
 	THREAD,
 	CAUSE,
-	WHOLE_COUNT, /* only a hint: a double's value plus 1 if that is whole, else 0 */
-	COUNT,	     /* the double's bits */
+	COUNT, /* a double, as its bits */
+	/* Stand before the field itself, only to make its guess: see rough(). */
+	ROUGH_NUMBER,
+	ROUGH_COUNT,
 };
 
 struct field {
@@ -61,10 +66,12 @@ enum {
 	TALLY_THREAD,
 	TALLY_CAUSE,
 	TALLY_FLAGS,
+	TALLY_ROUGH_MAX,
 	TALLY_MAX,
 	TALLY_BUCKET,
-	TALLY_WHOLE,
+	TALLY_ROUGH_TOTAL,
 	TALLY_TOTAL,
+	TALLY_ROUGH_COUNT,
 	TALLY_COUNT
 };
 
@@ -72,10 +79,12 @@ static const struct field tally_fields[] = {
 	[TALLY_THREAD] = FIELD(tally, thread, THREAD),
 	[TALLY_CAUSE] = FIELD(tally, cause, CAUSE),
 	[TALLY_FLAGS] = FIELD(tally, flags, UP_TO(2 * TALLY_UNFINISHED - 1)),
+	[TALLY_ROUGH_MAX] = FIELD(tally, max_ns, ROUGH_NUMBER),
 	[TALLY_MAX] = FIELD(tally, max_ns, UP_TO(RECORDING_MOST)),
-	[TALLY_BUCKET] = FIELD(tally, bucket, UP_TO(G_MAXUINT16)),
-	[TALLY_WHOLE] = FIELD(tally, count, WHOLE_COUNT),
+	[TALLY_BUCKET] = FIELD(tally, bucket, UP_TO(LAST_BUCKET)),
+	[TALLY_ROUGH_TOTAL] = FIELD(tally, total_ns, ROUGH_NUMBER),
 	[TALLY_TOTAL] = FIELD(tally, total_ns, AMOUNT),
+	[TALLY_ROUGH_COUNT] = FIELD(tally, count, ROUGH_COUNT),
 	[TALLY_COUNT] = FIELD(tally, count, COUNT),
 	FIELD(tally, stalls, UP_TO(G_MAXUINT32)),
 	FIELD(tally, stalled_ns, AMOUNT),
@@ -135,28 +144,70 @@ union real {
 	u64 bits;
 };
 
-static u64 guess_tally(u32 column, const u64 *row, const u64 *before)
+/* Loading is fast only if the compiler sees through the tables, for each column of a tally. */
+#define UNFOLDED static inline __attribute__((always_inline))
+
+#define ROUGH_STEPS 128 /* for each doubling: all that is left of an estimate once it is sealed */
+#define ROUGH_SHIFT 45
+#define ROUGH_HALF ((u64)1022 * ROUGH_STEPS)
+
+/* A number's exponent and first digits. */
+UNFOLDED u64 rough(double value)
 {
-	u64 whole = row[TALLY_WHOLE];
+	return value > 0.5 ? ((union real){ value }.bits >> ROUGH_SHIFT) - ROUGH_HALF : 0;
+}
+
+UNFOLDED union real rough_value(u64 rough)
+{
+	return (union real){ .bits = rough && rough < 63 * ROUGH_STEPS
+					     ? (rough + ROUGH_HALF) << ROUGH_SHIFT
+					     : 0 };
+}
+
+/* Nearly bucket_of(): a parabola stands in for the logarithm. */
+UNFOLDED u64 rough_bucket(u64 rough)
+{
+	u64 step = rough % ROUGH_STEPS;
+
+	return rough < ROUGH_STEPS ? 0 : (rough + step * (ROUGH_STEPS - step) / 368) / 8 - 15;
+}
+
+/* A wait often makes two rows: one for its sleep, and the next for its wait for a CPU. */
+UNFOLDED u64 guess_tally(u32 column, const u64 *row, const u64 *before)
+{
+	bool follows = row[TALLY_THREAD] == before[TALLY_THREAD];
+	bool estimated = row[TALLY_FLAGS] & TALLY_ESTIMATED;
+	double max = (double)(s64)row[TALLY_MAX], total = (double)(s64)row[TALLY_TOTAL];
 
 	switch (column) {
 	case TALLY_THREAD:
 		return before[column];
+	case TALLY_CAUSE:
+	case TALLY_FLAGS:
+		return follows ? before[column] : 0;
+	case TALLY_MAX:
+		return (s64)rough_value(row[TALLY_ROUGH_MAX]).value;
 	case TALLY_BUCKET:
-		return bucket_of(row[TALLY_MAX]);
+		return rough_bucket(row[TALLY_ROUGH_MAX]);
+	case TALLY_ROUGH_TOTAL:
+		if (!estimated)
+			return row[TALLY_ROUGH_MAX];
+		return follows ? rough(max * rough_value(before[TALLY_ROUGH_COUNT]).value) : 0;
 	case TALLY_TOTAL:
-		return whole ? row[TALLY_MAX] * (whole - 1) : 0;
+		if (row[TALLY_ROUGH_TOTAL] == row[TALLY_ROUGH_MAX])
+			return row[TALLY_MAX];
+		return (s64)rough_value(row[TALLY_ROUGH_TOTAL]).value;
+	case TALLY_ROUGH_COUNT:
+		return rough(max > 0 && estimated ? total / max : 1);
 	case TALLY_COUNT:
-		if (whole || !row[TALLY_MAX])
-			return (union real){ (double)(whole - 1) }.bits;
-		return (union real){ (double)row[TALLY_TOTAL] / (double)row[TALLY_MAX] }.bits;
+		return rough_value(row[TALLY_ROUGH_COUNT]).bits;
 	default:
 		return 0;
 	}
 }
 
 /* A guess is part of the format: changing one makes every recording unreadable. */
-static inline u64 guess(enum row_kind kind, u32 column, const u64 *row, const u64 *before)
+UNFOLDED u64 guess(enum row_kind kind, u32 column, const u64 *row, const u64 *before)
 {
 	if (kind == ROWS_TALLIES)
 		return guess_tally(column, row, before);
@@ -179,8 +230,7 @@ static void varint_put(GString *to, u64 value)
 	g_string_append_c(to, (char)value);
 }
 
-/* Stops at `end`, where the caller finds that bytes were missing. */
-static inline u64 varint_take(const u8 **at, const u8 *end)
+UNFOLDED u64 varint_take(const u8 **at, const u8 *end)
 {
 	u64 value = 0;
 
@@ -198,34 +248,44 @@ static u64 field_get(const struct field *field, const char *row, cause_numberer 
 		     void *context)
 {
 	const void *at = row + field->offset;
-	const struct cause *cause;
-	double count;
 
 	switch (field->meaning) {
 	case CAUSE:
-		cause = *(const struct cause *const *)at;
-		return cause ? 1 + number(context, cause) : 0;
-	case WHOLE_COUNT:
-		count = *(const double *)at;
-		return count >= 0 && count < G_MAXUINT32 && (u32)count == count ? 1 + (u32)count
-										: 0;
+		return number(context, *(const struct cause *const *)at);
+	case ROUGH_NUMBER:
+		return rough((double)number_get(at, field->size));
+	case ROUGH_COUNT:
+		return rough(*(const double *)at);
 	default:
 		return number_get(at, field->size);
 	}
 }
 
-static struct blob blob_make(u32 count, const GString *stream)
+/* Each column is a block of the stream, to have a Huffman code of its own. Frees the columns. */
+static struct blob blob_make(u32 count, GString **columns, u32 column_count)
 {
 	GString *blob = g_string_new(NULL);
-	uLongf size = compressBound(stream->len);
-	size_t start;
+	z_stream stream = {};
+	size_t size;
 
 	varint_put(blob, count);
-	start = blob->len;
-	g_string_set_size(blob, start + size);
-	if (compress2((u8 *)blob->str + start, &size, (u8 *)stream->str, stream->len, 4) != Z_OK)
+	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 12, 7, Z_RLE) != Z_OK)
 		g_error("zlib is out of memory");
-	g_string_truncate(blob, start + size);
+	for (u32 i = 0; i < column_count; i++) {
+		bool last = i + 1 == column_count;
+
+		stream.next_in = (u8 *)columns[i]->str;
+		stream.avail_in = columns[i]->len;
+		do {
+			stream.avail_out = OUTPUT_STEP;
+			g_string_set_size(blob, blob->len + OUTPUT_STEP);
+			stream.next_out = (u8 *)blob->str + blob->len - OUTPUT_STEP;
+			deflate(&stream, last ? Z_FINISH : count > FEW_ROWS ? Z_BLOCK : Z_NO_FLUSH);
+			g_string_truncate(blob, blob->len - stream.avail_out);
+		} while (!stream.avail_out);
+		g_string_free(columns[i], TRUE);
+	}
+	deflateEnd(&stream);
 	while (blob->len * MOST_ROWS_A_BYTE < count)
 		g_string_append_c(blob, 0);
 	size = blob->len;
@@ -239,7 +299,6 @@ struct blob rows_pack(const struct profile *profile, enum row_kind kind, u32 sli
 	GArray *rows = rows_of(profile, kind);
 	guint first = profile_first_row(rows, slice), end = profile_first_row(rows, slice + 1);
 	u64 values[MOST_COLUMNS] = {}, before[MOST_COLUMNS] = {};
-	g_autoptr(GString) stream = g_string_new(NULL);
 	GString *columns[MOST_COLUMNS];
 
 	if (first == end)
@@ -255,14 +314,10 @@ struct blob rows_pack(const struct profile *profile, enum row_kind kind, u32 sli
 			values[column] = field_get(&layout->fields[column], row, number, context);
 			miss = values[column] - guess(kind, column, values, before);
 			varint_put(columns[column], miss << 1 ^ -(miss >> 63));
-			before[column] = values[column];
 		}
+		memcpy(before, values, sizeof(values));
 	}
-	for (u32 column = 0; column < layout->count; column++) {
-		g_string_append_len(stream, columns[column]->str, (gssize)columns[column]->len);
-		g_string_free(columns[column], TRUE);
-	}
-	return blob_make(end - first, stream);
+	return blob_make(end - first, columns, layout->count);
 }
 
 struct unpacker {
@@ -282,14 +337,14 @@ void unpacker_free(struct unpacker *unpacker)
 	g_free(unpacker);
 }
 
-static inline bool field_set(const struct unpacker *unpacker, const struct field *field, char *row,
-			     u64 value, u64 *sum)
+UNFOLDED bool field_set(const struct unpacker *unpacker, const struct field *field, char *row,
+			u64 value, u64 *sum)
 {
 	const GPtrArray *causes = unpacker->causes;
-	double count = (union real){ .bits = value }.value;
+	double count = fabs((union real){ .bits = value }.value);
 	u64 size = field->meaning == SIGNED_AMOUNT && (s64)value < 0 ? -value : value;
 
-	if (field->meaning == WHOLE_COUNT)
+	if (field->meaning >= ROUGH_NUMBER)
 		return true;
 	number_set(row + field->offset, field->size, value);
 	switch (field->meaning) {
@@ -298,13 +353,14 @@ static inline bool field_set(const struct unpacker *unpacker, const struct field
 	case THREAD:
 		return value < unpacker->profile->threads->len;
 	case CAUSE:
-		if (value && value <= causes->len)
-			G_STRUCT_MEMBER(gpointer, row, field->offset) = causes->pdata[value - 1];
-		return value <= causes->len;
-	case COUNT:
-		if (!(count >= 0 && count <= (double)RECORDING_MOST))
+		if (value >= causes->len)
 			return false;
-		size = (u64)count;
+		G_STRUCT_MEMBER(gpointer, row, field->offset) = causes->pdata[value];
+		return true;
+	case COUNT:
+		if (!(count <= (double)RECORDING_MOST))
+			return false;
+		size = (s64)count;
 		G_GNUC_FALLTHROUGH;
 	default:
 		*sum += size;
@@ -312,57 +368,65 @@ static inline bool field_set(const struct unpacker *unpacker, const struct field
 	}
 }
 
-/* Finds where each column starts. False unless the stream is exactly that many values. */
-static bool columns_find(const u8 **columns, u32 count, u64 rows, const u8 *at, const u8 *end)
+/* False unless the stream is exactly `count` values. */
+static bool misses_take(u64 *misses, size_t count, const u8 *at, const u8 *end)
 {
-	for (u32 column = 0; column < count; column++) {
-		columns[column] = at;
-		for (u64 left = rows; left; left -= *at++ <= 0x7f)
-			if (at == end)
-				return false;
+	for (; count && at < end; count--) {
+		u64 zigzag = *at <= 0x7f ? *at++ : varint_take(&at, end);
+
+		*misses++ = zigzag >> 1 ^ -(zigzag & 1);
 	}
-	return at == end;
+	return !count && at == end;
 }
 
-bool unpacker_add(struct unpacker *unpacker, enum row_kind kind, u32 slice, struct blob packed)
+UNFOLDED bool rows_fill(struct unpacker *unpacker, enum row_kind kind, u32 slice, const u64 *misses,
+			size_t count)
 {
 	const struct layout *layout = &layouts[kind];
 	GArray *rows = rows_of(unpacker->profile, kind);
 	size_t first = rows->len, row_size = g_array_get_element_size(rows);
-	u64 values[MOST_COLUMNS] = {}, before[MOST_COLUMNS] = {}, count;
-	const u8 *at = packed.bytes, *columns[MOST_COLUMNS];
-	u16 last_bucket = bucket_of(RECORDING_MOST);
+	u64 values[MOST_COLUMNS] = {}, before[MOST_COLUMNS] = {};
+	char *row = g_array_set_size(rows, first + count)->data + first * row_size;
+	bool sound = true;
+
+	memset(row, 0, count * row_size);
+	for (size_t i = 0; i < count; i++, row += row_size) {
+		number_set(row, sizeof(slice), slice);
+#pragma GCC unroll 12
+		for (u32 column = 0; column < layout->count; column++) {
+			values[column] =
+				guess(kind, column, values, before) + misses[column * count + i];
+			sound &= field_set(unpacker, &layout->fields[column], row, values[column],
+					   &unpacker->sums[kind][column]);
+		}
+		memcpy(before, values, layout->count * sizeof(u64));
+	}
+	return sound;
+}
+
+bool unpacker_add(struct unpacker *unpacker, enum row_kind kind, u32 slice, struct blob packed)
+{
+	const u8 *at = packed.bytes;
+	g_autofree u64 *misses = NULL;
 	g_autofree u8 *stream = NULL;
+	size_t count, values;
 	uLongf size;
 
 	if (!packed.size)
 		return true;
 	count = varint_take(&at, packed.bytes + packed.size);
-	if (count > packed.size * MOST_ROWS_A_BYTE || count > G_MAXINT32 - first)
+	if (count > packed.size * MOST_ROWS_A_BYTE ||
+	    count > G_MAXINT32 - rows_of(unpacker->profile, kind)->len)
 		return false;
-	size = count * layout->count * LONGEST_VARINT;
+	values = count * layouts[kind].count;
+	size = values * LONGEST_VARINT;
 	stream = g_try_malloc(size);
-	if (!stream || uncompress(stream, &size, at, packed.bytes + packed.size - at) != Z_OK ||
-	    !columns_find(columns, layout->count, count, stream, stream + size))
+	misses = g_try_new(u64, values);
+	if (!stream || !misses ||
+	    uncompress(stream, &size, at, packed.bytes + packed.size - at) != Z_OK ||
+	    !misses_take(misses, values, stream, stream + size))
 		return false;
-	g_array_set_size(rows, first + count);
-	for (size_t i = first; i < rows->len; i++) {
-		char *row = memset(rows->data + i * row_size, 0, row_size);
-
-		*(u32 *)(void *)row = slice;
-		for (u32 column = 0; column < layout->count; column++) {
-			u64 miss = varint_take(&columns[column], stream + size);
-
-			values[column] =
-				guess(kind, column, values, before) + (miss >> 1 ^ -(miss & 1));
-			before[column] = values[column];
-			if (!field_set(unpacker, &layout->fields[column], row, values[column],
-				       &unpacker->sums[kind][column]))
-				return false;
-		}
-		if (kind == ROWS_TALLIES &&
-		    (!values[TALLY_CAUSE] || values[TALLY_BUCKET] > last_bucket))
-			return false;
-	}
-	return true;
+	if (kind == ROWS_TALLIES)
+		return rows_fill(unpacker, ROWS_TALLIES, slice, misses, count);
+	return rows_fill(unpacker, kind, slice, misses, count);
 }

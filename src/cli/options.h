@@ -47,6 +47,4 @@ G_GNUC_NORETURN G_GNUC_PRINTF(1, 2) void usage_error(const char *format, ...);
 /* Exits with a message unless there is a target. */
 void options_need_target(const struct options *options);
 
-extern const struct command top_command, report_command;
-extern const struct command report_command;
-extern const struct command record_command, diff_command;
+extern const struct command top_command, report_command, record_command, diff_command;

@@ -98,7 +98,7 @@ def test_first_wait_of_a_short_script():
 
 def test_forked_child():
     script = ("import os, time\ndef child(): time.sleep(0.05)\ntime.sleep(0.2)\n"
-              "os.wait() if os.fork() else child()")
+              "time.sleep(0.2) if os.fork() else child()")
     assert python_stack(launch(PYTHON, "-c", script).wait("sleep", "child")) == [
         ["child", "<string>", 2], ["<module>", "<string>", 4]]
 

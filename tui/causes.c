@@ -6,6 +6,7 @@
 #include "tui/view.h"
 
 #define PREVIEW_LINES 4
+#define FOLDED_CHILDREN 2
 
 enum {
 	CLASS,
@@ -27,7 +28,7 @@ static const struct column columns[] = {
 	[SHARE] = { "SHARE", COLUMN_PERCENT, 5, 0 },
 	[TOTAL] = { "TOTAL", COLUMN_DURATION, 7, 100 },
 	[COUNT] = { "WAITS", COLUMN_COUNT, 9, 120 },
-	[RATE] = { "PER S", COLUMN_RATE, 5, 76 },
+	[RATE] = { "RATE", COLUMN_RATE, 6, 76 },
 	[P50] = { "P50", COLUMN_DURATION, 6, 70 },
 	[P99] = { "P99", COLUMN_DURATION, 6, 56 },
 	[MAXIMUM] = { "MAX ", COLUMN_DURATION, 7, 62 },
@@ -57,6 +58,7 @@ static void fill(gconstpointer item, struct cell *cells)
 	cells[TOTAL].value = finding->total_ns;
 	cells[COUNT].value = waits ? finding->count : NAN;
 	cells[RATE].value = waits ? finding->count / window_seconds : NAN;
+	cells[RATE].after = waits ? "/s" : NULL;
 	cells[P50].value = finding->p50_ns ? (double)finding->p50_ns : NAN;
 	cells[P99].value = finding->p99_ns ? (double)finding->p99_ns : NAN;
 	cells[MAXIMUM] = (struct cell){ .value = waits ? (double)finding->max_ns : NAN,
@@ -103,6 +105,8 @@ static void load(struct tui *tui)
 	g_ptr_array_extend(findings, tui->analysis->findings, NULL, NULL);
 	if (tui->show_idle)
 		g_ptr_array_extend(findings, tui->analysis->idle, NULL, NULL);
+	/* What the children of one cause did must not push the next cause off the screen. */
+	table.most_children = tui->unfolded ? 0 : FOLDED_CHILDREN;
 	table_load(&table, findings, tui->filter.text);
 }
 
@@ -117,8 +121,9 @@ static void draw(struct tui *tui, struct pen *pen)
 	else if (tui->analysis->idle->len)
 		empty = "Every wait in this window is idle; i shows them.";
 	if (current && height > 2 * PREVIEW_LINES) {
+		bool has_room = height > PREVIEW_LINES + 1 + MIN((int)table.rows->len, 9);
 		struct pen preview = pen_take_bottom(
-			pen, LINES >= TALL_SCREEN ? height * 2 / 3 : PREVIEW_LINES + (height > 14));
+			pen, LINES >= TALL_SCREEN ? height * 2 / 3 : PREVIEW_LINES + has_room);
 
 		detail_preview(tui, &preview, current);
 	}

@@ -10,7 +10,7 @@
 #define WHOLE_PREVIEW_LINES 12
 #define MOST_LINES 20
 #define MOST_ENTRIES 8
-#define MOST_BARS 12
+#define MOST_BARS 14
 #define BAR_WIDTH 40
 
 static const struct finding *opened;
@@ -92,14 +92,22 @@ static void draw_facts(const struct tui *tui, struct pen *pen, const struct find
 	draw_site(tui, pen, finding->cause->site);
 	for (const struct cause *link = finding->cause; link; link = link->meanwhile) {
 		g_autofree char *waker = waker_phrase(link);
-		g_autofree char *text = waker ? g_strconcat("by ", waker, NULL) : NULL;
+		g_autofree char *text =
+			waker ? g_strconcat(link == finding->cause ? "by " : "└ woken by ", waker,
+					    NULL)
+			      : NULL;
 
 		draw_labelled(pen, label, MOST_LINES, text);
-		label = "  then";
+		label = "";
 	}
 	draw_labelled(pen, "note", MOST_LINES, finding->detail);
 	draw_labelled(pen, "idle", MOST_LINES, finding->idle_reason);
 	draw_labelled(pen, "fix", MOST_LINES, finding->advice);
+}
+
+static u64 bucket_start(int bucket)
+{
+	return bucket ? bucket_middle(bucket - 1) / 2 + bucket_middle(bucket) / 2 : 0;
 }
 
 /* Neighbouring buckets are joined until the bars fit. */
@@ -125,10 +133,13 @@ static void draw_histogram(struct pen *pen, const struct finding *finding)
 				 text_duration(finding->max_ns).text);
 	detail_heading(pen, "Latency", remark);
 	for (int i = 0; peak > 0 && i <= last / step - first / step; i++) {
-		int width = MIN(BAR_WIDTH, pen->right - pen->left - 24);
+		int width = MIN(BAR_WIDTH, pen->right - pen->left - 32);
+		int bucket = (first / step + i) * step;
 
-		pen_field(pen, STYLE_PLAIN, 9, FIT_RIGHT,
-			  text_duration(bucket_middle((first / step + i) * step + step / 2)).text);
+		pen_field(pen, STYLE_PLAIN, 9, FIT_RIGHT, text_duration(bucket_start(bucket)).text);
+		pen_put(pen, STYLE_FAINT, " -");
+		pen_field(pen, STYLE_PLAIN, 7, FIT_RIGHT,
+			  text_duration(bucket_start(bucket + step)).text);
 		pen_put(pen, STYLE_FAINT, " │");
 		pen_repeat(pen, STYLE_CLASS + finding->cause->class, "▇",
 			   ceil(counts[i] / peak * width));
@@ -171,7 +182,7 @@ static void draw_children(struct pen *pen, const struct finding *finding)
 	detail_heading(pen, "Meanwhile", "in the children that it waits for");
 	for (guint i = 0; i < MIN(finding->under->len, MOST_ENTRIES); i++) {
 		const struct finding *child = finding->under->pdata[i];
-		g_autofree char *phrase = cause_phrase(child->cause);
+		g_autofree char *phrase = placed_phrase(child->cause);
 
 		draw_entry(pen, child->total_ns, NULL, phrase);
 	}

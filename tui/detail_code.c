@@ -78,7 +78,7 @@ void detail_draw_stack(const struct tui *tui, struct pen *pen, const struct find
 			end++;
 		if (end > at + 1) {
 			pen->x += 3 + KIND_WIDTH;
-			pen_print(pen, STYLE_FAINT, "… %u frames under %s", end - at,
+			pen_print(pen, STYLE_FAINT, "… %u frames from %s", end - at,
 				  frame_name(stack->frames[end - 1]));
 			pen_newline(pen);
 			continue;

@@ -22,7 +22,7 @@ static const struct {
 	{ "r", "reset: count from now" },
 	{ "Showing", NULL },
 	{ "/ s", "filter by a word; sort by the next column" },
-	{ "i f", "show or hide idle waits; fold or unfold runtime frames" },
+	{ "i f", "show or hide idle waits; unfold runtime frames and children" },
 	{ "m", "in the flame graph: off-CPU, on-CPU, wall or asynchronous time" },
 	{ "n S q", "read notices; save a recording; quit" },
 	{ "Marks", NULL },

@@ -178,7 +178,8 @@ void pen_wrap(struct pen *pen, enum style style, int limit, const char *text)
 void pen_column(struct pen *pen, enum style style, double fraction, int row, int rows)
 {
 	static const char *const eighths[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
-	int height = fraction > 0 ? MAX(lround(fraction * rows * 8), 1) : 0;
+	/* A full column stops short of whatever is above it. */
+	int height = fraction > 0 ? MAX(lround(MIN(fraction, 1) * (rows * 8 - 2)), 1) : 0;
 	int filled = height - (rows - 1 - row) * 8;
 
 	pen_put(pen, style, eighths[CLAMP(filled, 0, 8)]);

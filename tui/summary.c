@@ -4,7 +4,6 @@
 #include "common/text.h"
 #include "tui/view.h"
 
-#define LABEL_WIDTH 8
 #define PARTS (CLASS_COUNT + 1)
 
 struct part {
@@ -17,26 +16,39 @@ static void draw_verdict(const struct analysis *analysis, struct pen *pen)
 {
 	struct pen box = *pen;
 	/* The height never changes with the words, so that nothing below jumps. */
-	int lines = COLS >= 160 ? 1 : 2;
+	int lines = COLS >= 160 && LINES < TALL_SCREEN ? 1 : 2;
 
 	box.x++;
 	box.right--;
-	pen_wrap(&box, analysis->verdict == VERDICT_IDLE ? STYLE_GOOD : STYLE_STRONG,
-		 lines + (LINES >= TALL_SCREEN), analysis->verdict_text);
-	pen->y += lines + (LINES >= TALL_SCREEN);
+	pen_wrap(&box, analysis->verdict == VERDICT_IDLE ? STYLE_GOOD : STYLE_STRONG, lines,
+		 analysis->verdict_text);
+	pen->y += lines;
 }
 
-/* On CPU, the runqueue, the other classes, and idle. */
-static void list_parts(const struct analysis *analysis, struct part *parts)
+/*
+ * On CPU, the runqueue, the other classes, and idle; returns their sum. As in the report, children
+ * that are waited for are left out: their time is in their parents' already.
+ */
+static double list_parts(const struct analysis *analysis, struct part *parts)
 {
+	u64 class_ns[CLASS_COUNT] = { 0 }, idle_ns = 0, wall_ns = 0;
+
+	for_each_pointer(struct portion, portion, analysis->portions) {
+		if (portion->thread->nested || portion->cause->asynchronous)
+			continue;
+		*(portion->idle_reason ? &idle_ns : &class_ns[portion->cause->class]) +=
+			portion->total_ns;
+		wall_ns += portion->total_ns;
+	}
 	for (int state = 0; state < STATE_COUNT; state++)
-		for (int class = 0; class < CLASS_COUNT; class ++)
-			if (class_state(class) == (enum state)state)
-				*parts++ = (struct part){ class == CLASS_ON_CPU ? "on CPU"
-										: class_name(class),
-							  class_glyph(class), STYLE_CLASS + class,
-							  analysis->class_ns[class] };
-	*parts = (struct part){ "idle", "░", STYLE_FAINT, analysis->idle_ns };
+		for (int kind = 0; kind < CLASS_COUNT; kind++)
+			if (class_state(kind) == (enum state)state)
+				*parts++ = (struct part){ kind == CLASS_ON_CPU ? "on CPU"
+									       : class_name(kind),
+							  class_glyph(kind), STYLE_CLASS + kind,
+							  class_ns[kind] };
+	*parts = (struct part){ "idle", "░", STYLE_FAINT, idle_ns };
+	return MAX(wall_ns, 1);
 }
 
 static void draw_bar(const struct part *parts, double wall_ns, struct pen *pen)
@@ -92,16 +104,16 @@ static void draw_legend(const struct part *parts, double wall_ns, struct pen *pe
 void summary_draw(const struct tui *tui, struct pen *pen)
 {
 	const struct analysis *analysis = tui->analysis;
-	double wall_ns = MAX(analysis->totals.wall_ns, 1);
+
 	bool tall = LINES >= TALL_SCREEN;
 	struct part parts[PARTS];
+	double wall_ns = list_parts(analysis, parts);
 
 	pen->y += tall;
 	draw_verdict(analysis, pen);
-	list_parts(analysis, parts);
-	pen_field(pen, STYLE_HEADING, LABEL_WIDTH, FIT_LEFT, " time");
+	pen_field(pen, STYLE_HEADING, SUMMARY_MARGIN, FIT_LEFT, " time");
 	draw_bar(parts, wall_ns, pen);
-	pen->x = LABEL_WIDTH;
+	pen->x = SUMMARY_MARGIN;
 	draw_legend(parts, wall_ns, pen);
 	pen->y += tall;
 	timeline_draw(tui, pen, tall ? 4 : 2);

@@ -94,6 +94,8 @@ static void add_rows(struct table *table, const GPtrArray *items, const char *fi
 
 		g_array_append_val(entries, entry);
 	}
+	if (depth && table->most_children && !*filter)
+		g_array_set_size(entries, MIN(entries->len, table->most_children));
 	if (table->sort)
 		g_array_sort_with_data(entries, compare_entries, (gpointer)table->sort);
 	for_each_item(struct entry, entry, entries) {
@@ -154,8 +156,9 @@ static struct figure figure_of(enum column_kind kind, double value)
 			 (u32)((u64)value / (100 * NS_PER_MS) % 10));
 	else if (kind == COLUMN_RATE && value > 0 && value < 9.95)
 		snprintf(figure.text, sizeof(figure.text), value < 0.05 ? "<0.1" : "%.1f", value);
-	else if (kind == COLUMN_RATE && value >= 9999.5)
-		snprintf(figure.text, sizeof(figure.text), "%.0fk", value / 1000);
+	else if (kind == COLUMN_RATE && value >= 999.5)
+		snprintf(figure.text, sizeof(figure.text), value < 9950 ? "%.1fk" : "%.0fk",
+			 value / 1000);
 	else
 		return text_count(value);
 	return figure;

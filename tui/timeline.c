@@ -1,39 +1,42 @@
 /* The last minutes, newest on the right: how many threads waited, and the worst stalls. */
+#include <math.h>
+
 #include "common/text.h"
 #include "tui/table.h"
 #include "tui/view.h"
 
-#define LABEL_WIDTH 8
-#define SCALE_WIDTH 12
+#define SCALE_WIDTH 14
 /* A live timeline squeezes its columns until it spans this many slices, and then scrolls. */
 #define LIVE_SLICES 180
 #define TICK_COLUMNS 15
 
 struct moment {
-	u32 from, to;	/* slices; equal for a column before the first */
-	double waiting; /* threads, on average */
+	u32 from, to;		      /* slices; equal for a column before the first */
+	double waiting, asynchronous; /* how many waits were going on, on average */
 	enum wait_class class;
 	u64 stall_ns;
 };
 
 static struct moment sum_slices(const struct profile *profile, u32 from, u32 to)
 {
-	u64 class_ns[CLASS_COUNT] = { 0 }, waited_ns = 0;
+	u64 class_ns[CLASS_COUNT] = { 0 }, waited_ns = 0, asynchronous_ns = 0;
 	u64 length_ns = profile_slice_start(profile, to) - profile_slice_start(profile, from);
 	struct moment moment = { .from = from, .to = to, .class = CLASS_NETWORK };
 
 	for (u32 at = from; at < to; at++) {
 		const struct slice *slice = &g_array_index(profile->slices, struct slice, at);
 
-		for (int class = 0; class < CLASS_ON_CPU; class ++) {
-			class_ns[class] += slice->class_ns[class];
-			waited_ns += slice->class_ns[class];
-			if (class_ns[class] > class_ns[moment.class])
-				moment.class = class;
+		for (int kind = 0; kind < CLASS_ON_CPU; kind++) {
+			class_ns[kind] += slice->class_ns[kind];
+			waited_ns += slice->class_ns[kind];
+			if (class_ns[kind] > class_ns[moment.class])
+				moment.class = kind;
 		}
+		asynchronous_ns += slice->asynchronous_ns;
 		moment.stall_ns = MAX(moment.stall_ns, slice->worst_stall_ns);
 	}
 	moment.waiting = (double)waited_ns / MAX(length_ns, 1);
+	moment.asynchronous = (double)asynchronous_ns / MAX(length_ns, 1);
 	return moment;
 }
 
@@ -43,33 +46,41 @@ static struct moment *list_moments(const struct tui *tui, int width)
 	const struct profile *profile = tui->profile;
 	u32 origin = tui->window.origin, end = profile->slices->len, span, step;
 	struct moment *moments = g_new0(struct moment, width);
-	int used;
+	int used, stretch;
 
 	span = tui->live ? MIN(end - origin, LIVE_SLICES) : end - origin;
 	step = MAX((span + width - 1) / width, 1);
 	used = (end - origin + step - 1) / step;
-	for (int column = 0; column < MIN(used, width); column++) {
-		u32 from = origin + (used - 1 - column) * step;
+	/* What no longer grows may as well fill the width. */
+	stretch = tui->live ? 1 : MAX(width / MAX(used, 1), 1);
+	for (int column = 0; column < MIN(used * stretch, width); column++) {
+		u32 from = origin + (used - 1 - column / stretch) * step;
 
 		moments[width - 1 - column] = sum_slices(profile, from, MIN(from + step, end));
 	}
 	return moments;
 }
 
-static void draw_waits(const struct moment *moments, int width, int rows, struct pen *pen)
+static void draw_waits(const struct moment *moments, int width, int rows, bool upstream,
+		       struct pen *pen)
 {
+	const char *label = upstream ? " async" : " waits";
 	double peak = 1;
 
 	for (int i = 0; i < width; i++)
-		peak = MAX(peak, moments[i].waiting);
+		peak = MAX(peak,
+			   ceil((upstream ? moments[i].asynchronous : moments[i].waiting) - 0.1));
 	for (int row = 0; row < rows; row++) {
-		pen_field(pen, STYLE_HEADING, LABEL_WIDTH, FIT_LEFT, row ? "" : " waits");
-		for (const struct moment *at = moments; at < moments + width; at++)
-			pen_column(pen, STYLE_CLASS + at->class,
-				   at->waiting < 0.005 ? 0 : at->waiting / peak, row, rows);
+		pen_field(pen, STYLE_HEADING, SUMMARY_MARGIN, FIT_LEFT, row ? "" : label);
+		for (const struct moment *at = moments; at < moments + width; at++) {
+			double waiting = upstream ? at->asynchronous : at->waiting;
+
+			pen_column(pen, STYLE_CLASS + (upstream ? CLASS_NETWORK : at->class),
+				   waiting < 0.005 ? 0 : waiting / peak, row, rows);
+		}
 		if (!row)
-			pen_print(pen, STYLE_FAINT, " %s thread%s", text_count(peak).text,
-				  text_plural(peak));
+			pen_print(pen, STYLE_FAINT, " %s %s%s", text_count(peak).text,
+				  upstream ? "wait" : "thread", text_plural(peak));
 		pen_newline(pen);
 	}
 }
@@ -81,7 +92,7 @@ static void draw_stalls(const struct moment *moments, int width, int rows, struc
 	for (int i = 0; i < width; i++)
 		peak = MAX(peak, moments[i].stall_ns);
 	for (int row = 0; row < rows; row++) {
-		pen_field(pen, STYLE_HEADING, LABEL_WIDTH, FIT_LEFT, row ? "" : " stalls");
+		pen_field(pen, STYLE_HEADING, SUMMARY_MARGIN, FIT_LEFT, row ? "" : " stalls");
 		for (const struct moment *at = moments; at < moments + width; at++)
 			pen_column(pen, STYLE_ALARM, (double)at->stall_ns / MAX(peak, 1), row,
 				   rows);
@@ -101,7 +112,7 @@ static void draw_axis(const struct tui *tui, const struct moment *moments, int w
 	char text[24];
 	int first = width;
 
-	pen->x = LABEL_WIDTH;
+	pen->x = SUMMARY_MARGIN;
 	for (int i = 0; i < width; i++) {
 		bool inside = moments[i].to > shown->from && moments[i].from < shown->to;
 
@@ -115,9 +126,10 @@ static void draw_axis(const struct tui *tui, const struct moment *moments, int w
 		int end = i + pen_measure(moment_text(profile_slice_start(profile, moments[i].from),
 						      text));
 
-		if (!moments[i].to || (end >= first && moments[i].from < shown->to))
+		if (!moments[i].to || moments[i].from == moments[i + TICK_COLUMNS].from ||
+		    (end >= first && moments[i].from < shown->to))
 			continue;
-		pen->x = LABEL_WIDTH + i;
+		pen->x = SUMMARY_MARGIN + i;
 		pen_put(pen, STYLE_FAINT, text);
 	}
 	pen_newline(pen);
@@ -125,14 +137,15 @@ static void draw_axis(const struct tui *tui, const struct moment *moments, int w
 
 void timeline_draw(const struct tui *tui, struct pen *pen, int rows)
 {
-	int width = pen_room(pen) - LABEL_WIDTH - SCALE_WIDTH;
+	int width = pen_room(pen) - SUMMARY_MARGIN - SCALE_WIDTH;
 	g_autofree struct moment *moments = list_moments(tui, width);
 	bool has_loop = false;
 
 	for_each_pointer(struct thread_info, thread, tui->profile->threads)
 		if ((has_loop = thread->loop == LOOP_OWN))
 			break;
-	draw_waits(moments, width, has_loop ? rows : rows + rows / 2, pen);
+	draw_waits(moments, width, has_loop ? rows : rows + rows / 2,
+		   tui->analysis->verdict == VERDICT_UPSTREAM, pen);
 	if (has_loop)
 		draw_stalls(moments, width, rows / 2, pen);
 	draw_axis(tui, moments, width, pen);

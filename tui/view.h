@@ -7,6 +7,7 @@
 
 /* A screen of this many lines has room for everything at once. */
 #define TALL_SCREEN 44
+#define SUMMARY_MARGIN 8
 
 /* Which slices are shown. */
 struct window {

@@ -89,7 +89,7 @@ def test_first_screen_and_detail_of_blocked_nginx():
 def test_hang_shows_and_grows():
     target, screen = watch("hang")
     screen.wait("CLASS")
-    target.send()
+    os.kill(target.pid, signal.SIGUSR1)
     began = time.monotonic()
     text = screen.wait(rf"^ pipe .* [2-9]\.\d\d s\+ .*{HANG}")
     shown = float(re.search(r"([\d.]+) s\+", text)[1])
@@ -103,7 +103,7 @@ def test_cursor_stays_on_its_row():
     target, screen = watch_swap()
     screen.press("w", "w", "w", "j")
     screen.wait("last 1 s", rf"^ at +{SECOND}")
-    target.send()
+    os.kill(target.pid, signal.SIGUSR1)
     assert re.search(rf"^ at +{SECOND}", screen.wait(ranked(SECOND, FIRST)), re.M)
     screen.press("Down")
     screen.wait(rf"^ at +{FIRST}")
@@ -115,20 +115,19 @@ def test_pause_window_and_reset():
     let_pass(screen, 3)
     screen.press("p")
     before = re.search(ranked(FIRST, SECOND), screen.wait("paused"), re.M)[0]
-    target.send()
+    os.kill(target.pid, signal.SIGUSR1)
     let_pass(screen, 2)
     assert before in screen.text()
     screen.press("p", "w", "w")
     screen.wait(r"all [\d.]+ s", without="paused")
     screen.press("r")
-    assert ranked(SECOND, FIRST) and re.search(
-        ranked(SECOND, FIRST), screen.wait(r"since reset [1-9][\d.]* s"), re.M)
+    assert re.search(ranked(SECOND, FIRST), screen.wait(r"since reset [1-9][\d.]* s"), re.M)
 
 
 @slow
 def test_window_moves_back_in_time():
     target, screen = watch_swap()
-    target.send()
+    os.kill(target.pid, signal.SIGUSR1)
     screen.press("w", "w", "w")
     let_pass(screen, 2)
     screen.wait(ranked(SECOND, FIRST))
@@ -147,8 +146,14 @@ def test_filter_sort_idle_and_help():
     screen.wait(ranked(FIRST, SECOND))
     screen.press("?")
     screen.wait("pause or resume")
-    screen.press("?", "2", "s", "s")
-    screen.wait("stepper")
+    screen.press("?", "i")
+    screen.wait("^ idle ")
+    screen.press("i")
+    screen.wait(ranked(FIRST, SECOND), without="^ idle ")
+    screen.press("2")
+    screen.wait("└ stepper.*\n.*└ top")
+    screen.press("s")
+    screen.wait("└ top.*\n.*└ stepper")
 
 
 @slow

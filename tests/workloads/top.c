@@ -1,14 +1,16 @@
-/* top SCENARIO: programs to watch on the live screen. Some act on a line of standard input. */
+/* top SCENARIO: programs to watch on the live screen. Some act on SIGUSR1. */
 #include "scenario.h"
+
+#include <signal.h>
 
 #define CROWD 5000
 #define PATH_BITS 14
 
-static void await_line(void)
+static sigset_t cue;
+
+static void await_cue(void)
 {
-	while (getchar() != '\n')
-		if (feof(stdin))
-			exit(0);
+	sigwaitinfo(&cue, NULL);
 }
 
 FRAME void hang_on_pipe(void)
@@ -25,7 +27,7 @@ FRAME void hang_on_pipe(void)
 static void hang(void)
 {
 	puts("ready");
-	await_line();
+	await_cue();
 	hang_on_pipe();
 }
 
@@ -58,7 +60,7 @@ static void *hang_as(void *name)
 	return NULL;
 }
 
-/* Two causes, which change places at each line. */
+/* Two causes, which change places at each cue. */
 static void swap(void)
 {
 	start_thread(take_steps, "stepper");
@@ -66,7 +68,7 @@ static void swap(void)
 	for (;;) {
 		int was = first_ms;
 
-		await_line();
+		await_cue();
 		first_ms = second_ms;
 		second_ms = was;
 	}
@@ -77,7 +79,7 @@ static void names(void)
 	start_thread(take_steps, "日本語の糸");
 	start_thread(hang_as, "\033[2J\n%s%n\xff");
 	puts("ready");
-	await_line();
+	await_cue();
 }
 
 FRAME void turn_left(long path, int depth);
@@ -113,19 +115,26 @@ static void *wander(void *unused __attribute__((unused)))
 	return NULL;
 }
 
-/* Each thread sleeps under two stacks of its own. It lasts as long as its standard input. */
-static void crowd(void)
+/* A benchmark takes longer than any test. */
+static void outlast_alarm(void)
 {
 	alarm(0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+/* Each thread sleeps under two stacks of its own. */
+static void crowd(void)
+{
+	outlast_alarm();
 	for (int i = 0; i < CROWD; i++)
 		start_thread(wander, NULL);
 	puts("ready");
-	await_line();
+	await_cue();
 }
 
 static void steady(void)
 {
-	alarm(0);
+	outlast_alarm();
 	swap();
 }
 
@@ -137,6 +146,8 @@ static const struct scenario scenarios[] = {
 int main(int argc __attribute__((unused)), char **argv)
 {
 	workload_init();
+	sigaddset(&cue, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &cue, NULL);
 	choose(scenarios, argv[1])->run();
 	return 0;
 }

@@ -161,7 +161,7 @@ def test_choosing_a_thread_narrows_the_causes():
     _, screen = watch("names")
     screen.wait(FIRST, HANG)
     screen.type("2/日本\n")
-    screen.wait("└ 日本語の糸", without="%s%n")
+    screen.wait("└ 日本語の糸", without="└ .*%s%n")
     screen.press("Down", "Enter")
     screen.wait("only 日本語の糸", "1 thread", ranked(FIRST), without=HANG)
     screen.press("Escape")

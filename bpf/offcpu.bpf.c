@@ -6,7 +6,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* Samples have a budget of their own, so that a busy machine's waits keep theirs. */
-static struct budget sample_budget;
+static struct budget sample_budget __attribute__((used));
 
 SEC("perf_event")
 int on_sample(void *hook)

@@ -53,7 +53,8 @@ struct thread_state {
 const volatile struct settings settings;
 struct controls controls;
 struct counters counters;
-static struct budget budget;
+/* Without `used`, clang splits it into fields whose BTF older kernels refuse. */
+static struct budget budget __attribute__((used));
 
 /* offcpu's own pid namespace, learned by the first reading. */
 __u64 own_namespace;

@@ -1,4 +1,5 @@
 /* The kernel side of offcpu: one object, whose parts each have a header. */
+#include "bpf/kernel_names.h"
 #include "bpf/lifecycle.h"
 #include "bpf/readings.h"
 #include "bpf/scheduler.h"

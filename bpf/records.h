@@ -70,6 +70,12 @@ struct counters {
 	__u64 threshold_ns; /* the highest so far */
 };
 
+/* A question to the kernel, and its answer: "name", "name [module]", or the address again. */
+struct kernel_name {
+	__u64 address;
+	char text[256];
+};
+
 enum record_kind {
 	RECORD_FORK,
 	RECORD_EXEC,

@@ -59,12 +59,6 @@ static int refuse(const struct capture *capture, int error, const char *why)
 	return fail(error, "cannot trace %s: %s", target_phrase(&capture->options->target), why);
 }
 
-static void *read_kernel_names(void *symbols)
-{
-	symbols_has_kernel(symbols);
-	return NULL;
-}
-
 /* Each file that a target has mapped is held open. */
 static void allow_many_files(void)
 {
@@ -82,7 +76,6 @@ static int load(struct capture *capture)
 	int error;
 
 	allow_many_files();
-	g_thread_unref(g_thread_new("offcpu-kallsyms", read_kernel_names, symbols));
 	records_init(&capture->records, capture->sink, &capture->hooks, symbols);
 	error = hooks_open(&capture->hooks, capture->options);
 	if (!error && !(capture->inbox = inbox_open(&capture->hooks)))
@@ -322,11 +315,6 @@ u64 capture_finish(struct capture *capture)
 	take(capture, UINT64_MAX);
 	records_release(&capture->records, 0);
 
-	if (!symbols_has_kernel(capture->records.tasks.symbols))
-		capture->sink->notice(
-			capture->sink->context,
-			"Stacks have no kernel frames, as /proc/kallsyms hides its "
-			"addresses; that takes CAP_SYSLOG, and kptr_restrict below 2.");
 	if (debuginfod_ran_out())
 		capture->sink->notice(capture->sink->context,
 				      "Some debug files were not downloaded in time, so frames may "

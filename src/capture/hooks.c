@@ -212,6 +212,18 @@ void hooks_forget_walk(struct hooks *hooks, pid_t pid)
 	bpf_map_delete_elem(bpf_map__fd(hooks->bpf->maps.walk_configs), &pid);
 }
 
+char *hooks_kernel_name(struct hooks *hooks, u64 address)
+{
+	struct kernel_name *name = &hooks->bpf->bss->kernel_name;
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	name->address = address;
+	if (bpf_prog_test_run_opts(bpf_program__fd(hooks->bpf->progs.name_address), &run) ||
+	    run.retval || g_str_has_prefix(name->text, "0x"))
+		return NULL;
+	return g_strndup(name->text, strcspn(name->text, ". "));
+}
+
 u64 hooks_skipped(const struct hooks *hooks)
 {
 	struct bpf_program *program;

@@ -30,5 +30,8 @@ int hooks_read(struct hooks *hooks, GByteArray *out);
 void hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config);
 void hooks_forget_walk(struct hooks *hooks, pid_t pid);
 
+/* The name of the kernel's function at `address`, to be freed; or NULL. */
+char *hooks_kernel_name(struct hooks *hooks, u64 address);
+
 /* How often the kernel skipped a hook because it was running already. */
 u64 hooks_skipped(const struct hooks *hooks);

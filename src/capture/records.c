@@ -9,7 +9,7 @@ void records_init(struct records *records, const struct capture_sink *sink, stru
 {
 	tasks_init(&records->tasks, sink, hooks, symbols);
 	parties_init(&records->parties, &records->tasks);
-	stacks_init(&records->stacks, symbols);
+	stacks_init(&records->stacks, hooks);
 	records->held = g_array_new(FALSE, FALSE, sizeof(struct wait));
 }
 

@@ -9,9 +9,10 @@
 /* The rest of a record follows its parts within microseconds, unless it was lost. */
 #define PART_LIFE_NS (100 * NS_PER_MS)
 
-void stacks_init(struct stacks *stacks, struct symbols *symbols)
+void stacks_init(struct stacks *stacks, struct hooks *hooks)
 {
-	stacks->symbols = symbols;
+	stacks->hooks = hooks;
+	stacks->kernel_frames = g_hash_table_new(NULL, NULL);
 	stacks->parts = g_ptr_array_new_with_free_func(g_free);
 	stacks->frames = g_ptr_array_new();
 	stacks->bytes = g_malloc(MAX_STACK_BYTES);
@@ -72,17 +73,32 @@ static void read_pages(struct stacks *stacks, const struct thread_capture *captu
 	memory_gather(capture->tid, pages, count, stacks->bytes);
 }
 
+/* A nameless address is not shown: it would give away where the kernel is loaded. */
+static const struct frame *kernel_frame(struct stacks *stacks, u64 address)
+{
+	gpointer key = GSIZE_TO_POINTER(address);
+	const struct frame *frame = g_hash_table_lookup(stacks->kernel_frames, key);
+
+	if (!frame) {
+		g_autofree char *name = hooks_kernel_name(stacks->hooks, address);
+
+		frame = frame_intern(&(struct frame){ .function = name ?: "[kernel]",
+						      .kind = FRAME_KERNEL,
+						      .role = ROLE_RUNTIME });
+		g_hash_table_insert(stacks->kernel_frames, key, (gpointer)frame);
+	}
+	return frame;
+}
+
 /* The hook's own frames, and the scheduler's, say nothing of the wait. */
 static void append_kernel(struct stacks *stacks, const struct wait_record *record)
 {
 	bool is_sample = record->header.kind == RECORD_SAMPLE;
 	u32 depth = MIN(record->kernel_depth, MAX_KERNEL_FRAMES);
 
-	if (!symbols_has_kernel(stacks->symbols))
-		return;
 	for (u32 i = 0; i < depth; i++) {
-		const struct frame *frame = symbols_kernel_frame(
-			stacks->symbols, record->kernel[i] - (i || !is_sample));
+		const struct frame *frame =
+			kernel_frame(stacks, record->kernel[i] - (i || !is_sample));
 
 		g_ptr_array_add(stacks->frames, (void *)frame);
 		if (!is_sample && !g_strcmp0(frame->function, "__schedule"))

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "capture/events.h"
+#include "capture/hooks.h"
 
 struct stacks {
-	struct symbols *symbols;
-	GPtrArray *parts; /* pages and walks whose wait or sample has not come yet */
+	struct hooks *hooks;
+	GHashTable *kernel_frames; /* by address */
+	GPtrArray *parts;	   /* pages and walks whose wait or sample has not come yet */
 	GPtrArray *frames;
 	u8 *bytes;
 };
 
-void stacks_init(struct stacks *stacks, struct symbols *symbols);
+void stacks_init(struct stacks *stacks, struct hooks *hooks);
 
 /* Takes a RECORD_PAGE or RECORD_WALK. */
 void stacks_keep(struct stacks *stacks, struct record_header *part);

@@ -4,7 +4,7 @@
 #include "common/frame.h"
 #include "common/x86_64.h"
 
-struct symbols; /* all files seen so far, held by identity, and the kernel's names */
+struct symbols; /* all files seen so far, held by identity */
 struct space;	/* the executable mappings of one process */
 struct module;	/* one ELF file */
 
@@ -52,12 +52,6 @@ struct placed_module {
 
 struct symbols *symbols_new(void);
 void symbols_free(struct symbols *symbols);
-
-/* Whether kernel addresses have names here. The first call reads them, on any thread. */
-bool symbols_has_kernel(struct symbols *symbols);
-
-/* The kernel frame that holds `address`. */
-const struct frame *symbols_kernel_frame(struct symbols *symbols, u64 address);
 
 /* The space of a running process, read from /proc. It is empty if the process has gone. */
 struct space *space_open(struct symbols *symbols, pid_t pid);

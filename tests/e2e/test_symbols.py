@@ -192,6 +192,16 @@ def test_rust_site_is_outside_the_standard_library(flags):
     assert site["line"] == marked_line("native/queue.rs", "wait")
 
 
+def test_kernel_frames_need_no_kallsyms():
+    hidden = ["unshare", "--mount", "sh", "-ec",
+              'sed "s/^[0-9a-f]*/0000000000000000/" /proc/kallsyms >"$0"; '
+              'mount --bind "$0" /proc/kallsyms; exec "$@"', scratch() / "kallsyms"]
+    names = functions(launch(build(CHAIN), under=hidden).wait("sleep"), "kernel")
+    with open("/proc/kallsyms") as kallsyms:
+        assert set(names) <= {line.split()[2].partition(".")[0] for line in kallsyms}
+    assert any("nanosleep" in name for name in names)
+
+
 def test_a_thousand_frames_are_whole():
     wait = launch(build(ODD), "deep", 1000).wait("sleep")
     assert_calls(wait, ["nap", *["recurse"] * 1000, "in_deep", "main"])

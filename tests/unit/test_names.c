@@ -1,10 +1,8 @@
-/* Demangling, roles and the kernel's names. */
+/* Demangling and roles. */
 #include "symbols/demangle.h"
-#include "symbols/kernel.h"
 #include "symbols/roles.h"
 
 #include <string.h>
-#include <unistd.h>
 
 static void test_demangle(void)
 {
@@ -62,56 +60,11 @@ static void test_roles(void)
 	g_assert_cmpint(role_at("core::save", "/app/core.cc"), ==, ROLE_APPLICATION);
 }
 
-static struct kernel_names *read_kernel_names(const char *text)
-{
-	g_autofree char *path = NULL;
-	struct kernel_names *names;
-
-	close(g_file_open_tmp(NULL, &path, NULL));
-	g_assert_true(g_file_set_contents(path, text, -1, NULL));
-	names = kernel_names_read(path);
-	unlink(path);
-	return names;
-}
-
-static void test_kernel(void)
-{
-	struct kernel_names *names =
-		read_kernel_names("ffffffff81000000 T schedule\n"
-				  "ffffffff810000f0 t __pfx_finish\n"
-				  "ffffffff81000100 t finish.isra.0\n"
-				  "ffffffff81000200 T _etext\n"
-				  "ffffffffc0002000 t bpf_prog_ab_hook\t[bpf]\n"
-				  "ffffffffc0001000 t ext4_sync\t[ext4]\n");
-
-	g_assert_true(kernel_names_known(names));
-	g_assert_cmpstr(kernel_names_frame(names, 0xffffffff81000010)->function, ==, "schedule");
-	g_assert_cmpstr(kernel_names_frame(names, 0xffffffff81000100)->function, ==, "finish");
-	g_assert_cmpstr(kernel_names_frame(names, 0xffffffffc0001008)->function, ==, "ext4_sync");
-	g_assert_cmpstr(kernel_names_frame(names, 0xffffffffc0002008)->function, ==,
-			"bpf_prog_ab_hook");
-	g_assert_null(kernel_names_frame(names, 0xffffffff80000000)->function);
-	g_assert_null(kernel_names_frame(names, 0xffffffff81000208)->function);
-	g_assert_null(kernel_names_frame(names, 0xffffffffd0000000)->function);
-	kernel_names_free(names);
-}
-
-static void test_hidden_kernel(void)
-{
-	struct kernel_names *names = read_kernel_names("0000000000000000 T schedule\n");
-
-	g_assert_false(kernel_names_known(names));
-	g_assert_null(kernel_names_frame(names, 0xffffffff81000010)->function);
-	kernel_names_free(names);
-}
-
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/names/demangle", test_demangle);
 	g_test_add_func("/names/exponential", test_exponential_name);
 	g_test_add_func("/names/roles", test_roles);
-	g_test_add_func("/names/kernel", test_kernel);
-	g_test_add_func("/names/hidden-kernel", test_hidden_kernel);
 	return g_test_run();
 }

@@ -21,6 +21,8 @@ def finish_oldest():
     os.unlink(process.args[0])
 
 
+# A file must be opened before it is deleted, so offcpu must not be starved.
+os.nice(10)
 for number in range(count):
     path = directory / f"program{number}"
     path.write_bytes(model.replace(b"name_0000", b"name_%04d" % number))
@@ -29,9 +31,8 @@ for number in range(count):
     descriptors = max(descriptors, len(os.listdir(tracer / "fd")))
     if len(running) > 500:
         finish_oldest()
-time.sleep(0.5)
+# offcpu keeps a process for a moment after its exit.
+time.sleep(5)
 while running:
     finish_oldest()
-# offcpu keeps a process for a moment after its exit.
-time.sleep(4)
 print(descriptors, (tracer / "maps").read_text().count(str(directory)))

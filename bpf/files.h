@@ -69,7 +69,6 @@ __noinline int file_add(struct wait_record *record, __u64 task, __s32 fd, __u32 
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 	__u64 magic = BPF_CORE_READ(inode, i_sb, s_magic), index;
 	__u32 format = BPF_CORE_READ(inode, i_mode) & S_IFMT;
-	void *private = BPF_CORE_READ(file, private_data);
 	struct file_record *out;
 
 	if (!record || !file)
@@ -91,9 +90,11 @@ __noinline int file_add(struct wait_record *record, __u64 task, __s32 fd, __u32 
 	} else if (magic == ANON_INODE_MAGIC) {
 		out->type = anonymous_type(file);
 		if (out->type == FILE_PIDFD)
-			out->peer_pid = pid_number((__u64) private);
+			out->peer_pid = pid_number((__u64)BPF_CORE_READ(file, private_data));
 	} else if (format == S_IFSOCK) {
-		socket_describe(out, (__u64)BPF_CORE_READ((struct socket *)private, sk));
+		struct socket *socket = BPF_CORE_READ(file, private_data);
+
+		socket_describe(out, (__u64)BPF_CORE_READ(socket, sk));
 	} else if (format == S_IFIFO) {
 		out->type = FILE_PIPE;
 	} else if (format == S_IFCHR) {

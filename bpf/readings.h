@@ -15,6 +15,7 @@ struct {
 } targets SEC(".maps");
 
 SCRATCH(readings, struct thread_record, 1);
+SCRATCH(accounts, struct account, 1); /* too large for the stack that 6.1 allows */
 
 struct ancestry {
 	struct task_struct *task;
@@ -123,13 +124,13 @@ SEC("iter.s/task")
 int on_reading(struct bpf_iter__task *iterator)
 {
 	struct thread_record *reading = scratch(&readings, 0);
+	struct account *account = scratch(&accounts, 0);
 	struct task_struct *task = iterator->task;
 	struct thread_state *state;
 	struct absence absence;
-	struct account account;
 	__u64 now;
 
-	if (!task || !reading)
+	if (!task || !reading || !account)
 		return 0;
 	if (!own_namespace)
 		namespace_learn();
@@ -151,32 +152,32 @@ int on_reading(struct bpf_iter__task *iterator)
 		return 0;
 
 	for (int attempt = 0;; attempt++) {
-		account.sequence = state->account.sequence;
+		account->sequence = state->account.sequence;
 		barrier();
-		__builtin_memcpy(&account.totals, &state->account.totals, sizeof(account.totals));
-		account.since = state->account.since;
-		account.run_delay = state->account.run_delay;
-		account.phase = state->account.phase;
+		__builtin_memcpy(&account->totals, &state->account.totals, sizeof(account->totals));
+		account->since = state->account.since;
+		account->run_delay = state->account.run_delay;
+		account->phase = state->account.phase;
 		now = bpf_ktime_get_ns();
-		if (account_is_current(&account, &state->account))
+		if (account_is_current(account, &state->account))
 			break;
 		if (attempt == ATTEMPTS)
 			return 1; /* asks the kernel to come back to this task */
 	}
-	absence = account_close(&account, now, controls.window_end, queued_so_far(&account, task),
+	absence = account_close(account, now, controls.window_end, queued_so_far(account, task),
 				state->flags & WAIT_THROTTLED);
 	thread_describe(reading, state, task);
-	header_fill(&reading->header, state, RECORD_READING, account.since);
+	header_fill(&reading->header, state, RECORD_READING, account->since);
 	reading->header.size = sizeof(*reading);
-	reading->phase = account.phase;
-	reading->sequence = account.sequence;
+	reading->phase = account->phase;
+	reading->sequence = account->sequence;
 	reading->queued_ns = absence.runqueue_ns;
-	reading->totals = account.totals;
-	reading->turn = turn_so_far(&state->loop, &account.totals);
+	reading->totals = account->totals;
+	reading->turn = turn_so_far(&state->loop, &account->totals);
 	if (bpf_seq_write(iterator->meta->seq, reading, sizeof(*reading)))
 		return 0;
-	if (account.phase != PHASE_ON_CPU && absence.start < controls.describe_before &&
-	    controls.describe_most && state->claimed != account.sequence)
+	if (account->phase != PHASE_ON_CPU && absence.start < controls.describe_before &&
+	    controls.describe_most && state->claimed != account->sequence)
 		open_wait_send(iterator->meta->seq, state, task, &absence, reading);
 	return 0;
 }

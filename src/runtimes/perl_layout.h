@@ -36,7 +36,7 @@ struct __attribute__((may_alias)) perl_op {
 #define PERL_OP_HAS_CHILDREN 4
 
 /* One stack of contexts. A sort, a tie handler and the like each start another. */
-struct perl_stack {
+struct __attribute__((may_alias)) perl_stack {
 	__u64 values, contexts, previous, next;
 	__s32 top;
 };

@@ -11,13 +11,13 @@
 WALK_INLINE int perl_enter_stack(struct walk *walk, __u64 address)
 {
 	struct perl_cursor *cursor = perl_cursor(walk);
-	struct perl_stack stack;
+	struct perl_stack *stack = walk_spare(walk);
 
-	if (walk_read(walk, &stack, sizeof(stack), address))
+	if (walk_read(walk, stack, sizeof(*stack), address))
 		return WALK_UNREADABLE;
 	cursor->stack = address;
-	cursor->contexts = stack.contexts;
-	cursor->index = stack.top;
+	cursor->contexts = stack->contexts;
+	cursor->index = stack->top;
 	return WALK_MORE;
 }
 

@@ -36,6 +36,8 @@ struct packed *packed_new(const u8 *bytes, size_t size)
 	packed->cursor->next_in = (u8 *)bytes;
 	packed->cursor->avail_in = MIN(size, UINT_MAX);
 	inflateInit(packed->cursor);
+	inflateValidate(packed->cursor,
+			false); /* the checksum is at an end that is seldom reached */
 	packed->bookmarks = g_ptr_array_new_with_free_func(stream_free);
 	g_ptr_array_add(packed->bookmarks, stream_copy(packed->cursor));
 	return packed;

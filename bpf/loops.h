@@ -84,12 +84,18 @@ static __always_inline void loop_note_sleep(struct thread_state *state, struct t
 	state->flags |= WAIT_LOOP;
 }
 
-/* Whether the poll call now returning, which is new to this thread, is an event loop's. */
-static __always_inline bool loop_discover(struct thread_state *state, struct task_struct *task,
-					  __u64 key, __u64 now)
+/* By the time that select returns, its sets hold only what is ready: a sleep shows them whole. */
+static __always_inline void loop_note_sighting(struct thread_state *state, struct task_struct *task,
+					       const struct wait_record *record)
+{
+	if (record->flags & WAIT_LOOP)
+		state->loop.sighted_key = poll_key(regs_of(task));
+}
+
+static __always_inline bool looks_like_loop(struct thread_state *state, struct task_struct *task,
+					    __u64 key, __u64 now)
 {
 	struct loop *loop = &state->loop;
-	struct loop_record found;
 	struct draft *draft;
 
 	if (now - loop->asked_at < (key == loop->rejected_key ? REJECTION_NS : LOOK_INTERVAL_NS))
@@ -99,10 +105,21 @@ static __always_inline bool loop_discover(struct thread_state *state, struct tas
 	if (!draft)
 		return false;
 	call_describe(draft, task, CONTEXT_LOOP);
-	if (!(draft->record.flags & WAIT_LOOP)) {
+	if (!(draft->record.flags & WAIT_LOOP))
 		loop->rejected_key = key;
+	return draft->record.flags & WAIT_LOOP;
+}
+
+/* Whether the poll call now returning, which is new to this thread, is an event loop's. */
+static __always_inline bool loop_discover(struct thread_state *state, struct task_struct *task,
+					  __u64 key, __u64 now)
+{
+	struct loop *loop = &state->loop;
+	struct loop_record found;
+
+	if (key != loop->sighted_key && !looks_like_loop(state, task, key, now))
 		return false;
-	}
+	loop->sighted_key = 0;
 	/* This call's sleep, if any, was taken for part of a turn. */
 	loop->turn.start = 0;
 	loop->key = key;

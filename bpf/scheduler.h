@@ -86,6 +86,8 @@ static __always_inline void wait_take(void *hook, struct thread_state *state,
 		return;
 	record = &draft->record;
 	wait_describe(draft, state, task, absence, CONTEXT_RESUME);
+	if (!(state->flags & WAIT_LOOP))
+		loop_note_sighting(state, task, record);
 	record->header.kind = RECORD_WAIT;
 	record->header.time = now;
 	record->weight_ns = weight_ns;

@@ -29,6 +29,7 @@ struct waking {
 struct loop {
 	__u64 key; /* of its poll call; 0 while the thread has no loop */
 	__u64 rejected_key, asked_at;
+	__u64 sighted_key; /* of a call that looked like a loop's while it slept */
 	struct turn turn; /* its start, and the thread's totals then */
 	bool in_poll;
 	__u32 turns[TURN_BUCKETS];

@@ -6,12 +6,13 @@
 #define CLASS(name) (1U << CLASS_##name)
 #define SPAWNING (CLASS(CHILD) | CLASS(PIPE))
 #define ANY_BLOCKING (SPAWNING | CLASS(NETWORK) | CLASS(FILE) | CLASS(LOCK) | CLASS(SLEEP))
+#define FEW_WAITS 5
 
 /* Every condition that is set must hold. Strings need only be part of what they are tried on. */
 struct situation {
 	u32 classes;
-	bool in_loop, asynchronous;
-	const char *runtime, *call, *resource, *function;
+	bool in_loop, asynchronous, repeated, for_children;
+	const char *program, *runtime, *call, *resource, *function;
 };
 
 // clang-format off
@@ -47,6 +48,8 @@ static const struct {
 	{ { CLASS(LOCK), .resource = "GIL" },
 	  "Threads take turns at the interpreter; use processes, or move the computing out of "
 	  "Python." },
+	{ { CLASS(FILE), true, .call = "sync" },
+	  "Nothing else is served while the disk syncs; sync from a thread, or less often." },
 	{ { CLASS(FILE), .call = "sync" },
 	  "Each sync waits for the disk; sync once for a batch, or use a faster disk." },
 	{ { CLASS(NETWORK), .function = "getaddrinfo" },
@@ -59,28 +62,24 @@ static const struct {
 
 	{ { CLASS(NETWORK), .resource = "a client of" },
 	  "A slow client holds a thread; put a buffering proxy in front, or set a timeout." },
-	{ { CLASS(NETWORK) },
-	  "The time is the peer's: speed it up, cache its answers, or overlap the calls." },
-	{ { CLASS(CHILD) },
-	  "Do the work in-process, keep one helper running, or start children side by side." },
-	{ { CLASS(PIPE) },
-	  "The other end sets the pace: speed it up, or do other work meanwhile." },
-	{ { CLASS(FILE) }, "Do fewer and larger operations, cache the data, or use a faster disk." },
+	{ { CLASS(CHILD), .call = "sleep" },
+	  "Polling notices the child's exit late; wait without a timeout, or poll a pidfd." },
+	{ { SPAWNING, .repeated = true, .for_children = true },
+	  "A process is started for each call; do the work in-process, or keep a helper running." },
+	{ { CLASS(RUNQUEUE), .resource = "idle CPU" }, NULL },
+	{ { CLASS(RUNQUEUE), .program = "nginx" },
+	  "Give each worker a CPU of its own with worker_cpu_affinity, and keep other work off it." },
 	{ { CLASS(RUNQUEUE), .resource = "its own threads" },
 	  "It has more busy threads than CPUs; use fewer threads, or give it more CPUs." },
-	{ { CLASS(RUNQUEUE), .resource = "idle CPU" },
-	  "Idle CPUs are slow to wake; sleep less often, or limit their power saving." },
 	{ { CLASS(RUNQUEUE) },
-	  "Move the two apart with taskset or cpusets, lower the other's priority, or add CPUs." },
+	  "Move the two apart with taskset or cpusets, or lower the other's priority." },
+	{ { CLASS(THROTTLED), .runtime = "go" },
+	  "Raise the group's CPU limit, or set GOMAXPROCS to match it." },
 	{ { CLASS(THROTTLED) }, "Raise the group's CPU limit, or use fewer threads at once." },
-	{ { CLASS(LOCK), .resource = "condition" },
-	  "Another thread sets the pace: see what that one was doing." },
-	{ { CLASS(LOCK) }, "Shorten what the holder does under the lock, or split the lock." },
-	{ { CLASS(SLEEP) }, "Wait for the event itself instead of sleeping, or shorten the sleep." },
-	{ { CLASS(MEMORY) }, "Check memory limits and swap, and map and unmap memory less often." },
-	{ { CLASS(STOPPED) }, "Find what stops it: SIGSTOP, a debugger, or a frozen cgroup." },
-	{ { CLASS(ON_CPU) }, "Make this code cheaper, or spread it over more CPUs." },
-	{ { ~0U }, "Read the kernel's frames in the stack to see what it waits for." },
+	{ { CLASS(MEMORY), .resource = "swap" },
+	  "Memory is short; raise the group's limit, or use less." },
+	{ { CLASS(STOPPED) }, "Send it SIGCONT, detach the debugger, or thaw its cgroup." },
+	{ { ~0U }, NULL },
 };
 // clang-format on
 
@@ -104,6 +103,9 @@ static bool fits(const struct situation *when, const struct finding *finding)
 
 	return when->classes & 1U << cause->class && (!when->asynchronous || cause->asynchronous) &&
 	       (!when->in_loop || (thread->loop == LOOP_OWN && !cause->asynchronous)) &&
+	       (!when->repeated || finding->count > FEW_WAITS) &&
+	       (!when->for_children || finding->under->len) &&
+	       contains(thread->process->name, when->program) &&
 	       contains(thread->process->runtime, when->runtime) &&
 	       contains(cause->call, when->call) && contains(cause->resource, when->resource) &&
 	       has_function(cause->stack, when->function);

@@ -65,7 +65,7 @@ struct finding {
 	bool estimated, open;
 	bool significant; /* enough for a verdict */
 	const char *idle_reason;
-	const char *advice;	/* NULL if idle */
+	const char *advice;	/* NULL where there is nothing specific to say */
 	char *detail;		/* one more sentence of facts, or NULL */
 	GPtrArray *portions;	/* heaviest first */
 	GArray *variants;	/* heaviest first */
@@ -104,6 +104,7 @@ struct analysis {
 	u64 start_ns, window_ns;
 	GPtrArray *threads; /* of thread_summary, in the order that they were first seen */
 	GPtrArray *portions;
+	u32 leading_threads; /* those that are not nested */
 
 	/* Over all threads. The classes and idle_ns add up to totals.wall_ns. */
 	struct totals totals;

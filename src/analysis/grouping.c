@@ -173,6 +173,7 @@ void group_findings(struct workings *workings)
 		above[process->index] = parent;
 		for_each_pointer(struct thread_summary, thread, threads) {
 			thread->nested = parent;
+			analysis->leading_threads += !parent;
 			for_each_pointer(struct portion, portion, thread->portions)
 				if (is_reportable(portion, parent))
 					place(analysis, findings, portion,

@@ -13,14 +13,6 @@ const char *verdict_name(enum verdict_kind kind)
 	return names[kind];
 }
 
-static bool has_company(const struct analysis *analysis, const struct thread_summary *thread)
-{
-	for_each_pointer(struct thread_summary, other, analysis->threads)
-		if (other != thread && !other->nested)
-			return true;
-	return false;
-}
-
 /* With several workers, the worst is named. */
 static char *subject_of(const struct analysis *analysis, const struct finding *finding)
 {
@@ -35,7 +27,7 @@ static char *subject_of(const struct analysis *analysis, const struct finding *f
 		g_string_assign(subject, "the event loop");
 	else if (is_loop)
 		g_string_printf(subject, "the event loop of %s", name);
-	else if (has_company(analysis, finding->worst_thread))
+	else if (analysis->leading_threads > 1)
 		g_string_printf(subject, "%s%s", is_main ? "process " : "", name);
 	else
 		g_string_assign(subject, is_main ? "the process" : "the thread");
@@ -86,6 +78,11 @@ static char *trouble(const struct analysis *analysis, const struct finding *find
 				       text_plural(finding->stalls),
 				       finding->stalls > 1 ? "up to " : "",
 				       text_duration(worst_stall_ns).text, phrase);
+	if (finding->cause->class == CLASS_RUNQUEUE && finding->variants->len > 1 &&
+	    2 * g_array_index(finding->variants, struct variant, 0).total_ns < finding->total_ns)
+		return g_strdup_printf("%s waits for a CPU %s of the time, behind many others, and "
+				       "most of all %s.",
+				       subject, share, finding->cause->resource);
 	if (is_stuck(finding))
 		return g_strdup_printf("%s was blocked for the whole window, %s.", subject, phrase);
 	return g_strdup_printf("%s is %s %s of the time, %s.", subject,

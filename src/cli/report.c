@@ -63,8 +63,8 @@ static int run(struct options *options)
 
 const struct command report_command = {
 	.name = "report",
-	.summary = "Watch a target for 10 s, or a command to its end, and say why it waits",
 	.usage = "[OPTION...] TARGET | -i FILE | -- COMMAND [ARG...]",
+	.summary = "Watch for 10 s, or a command to its end, and say why it waits",
 	.examples = "  sudo offcpu report -p 4312\n"
 		    "  sudo offcpu report -n nginx -d 30s --show-idle\n"
 		    "  sudo offcpu report -o slow.json -- python3 job.py\n"

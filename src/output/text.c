@@ -103,24 +103,29 @@ static void put_site(struct page *page, const struct analysis *analysis, const s
 	if (site->line && site->function)
 		page_add_whole(page, INK_PLAIN, "  ", "in %s", site->function);
 	page_end_line(page);
-	if (!line)
+	if (!line || site->role == ROLE_RUNTIME)
 		return;
 	page_label(page, "");
 	page_add_elided(page, INK_PLAIN, line);
 	page_end_line(page);
 }
 
-/* The frames between two positions that are not the runtime's own, each called by the next. */
+/* The frames between two positions: the application's, or where it has none, its libraries'. */
 static void put_chain(struct page *page, const char *label, const struct stack *stack, u32 from,
 		      u32 to, u32 most)
 {
+	enum frame_role furthest = ROLE_LIBRARY;
 	u32 shown = 0;
 
+	for (u32 i = from; i < to; i++)
+		if (stack->frames[i]->role == ROLE_APPLICATION && stack->frames[i]->line)
+			furthest = ROLE_APPLICATION;
 	for (u32 i = from; i < to && shown <= most; i++) {
 		const struct frame *frame = stack->frames[i];
 		bool has_place = frame->role == ROLE_APPLICATION && frame->line;
 
-		if (frame_is_folded(frame))
+		if (frame_is_folded(frame) ||
+		    (frame->role == ROLE_LIBRARY && frame->role > furthest))
 			continue;
 		if (!shown)
 			page_label(page, label);
@@ -171,7 +176,7 @@ static void put_finding(struct page *page, const struct analysis *analysis, cons
 	put_field(page, "why", finding->idle_reason);
 	put_resource(page, finding);
 	put_stack(page, analysis, finding->cause);
-	if (analysis->threads->len > 1 && !finding->under->len && !finding->cause->asynchronous) {
+	if (analysis->leading_threads > 1 && !finding->cause->asynchronous) {
 		page_label(page, "who");
 		if (finding->thread_count > 1)
 			page_add(page, INK_PLAIN, "%s threads; the most, %s, in ",
@@ -213,10 +218,13 @@ static void put_overview(struct page *page, const struct analysis *analysis)
 static void put_heading(struct page *page, const struct analysis *analysis)
 {
 	g_autofree char *target = text_elided(analysis->profile->target ?: "", PAGE_COLUMNS - 28);
-	guint threads = analysis->threads->len;
+	guint threads = analysis->leading_threads, nested = analysis->threads->len - threads;
 
-	page_add(page, INK_PLAIN, "%s, %s thread%s, %s", target, text_count(threads).text,
-		 text_plural(threads), text_duration(analysis->window_ns).text);
+	page_add(page, INK_PLAIN, "%s, %s thread%s", target, text_count(threads).text,
+		 text_plural(threads));
+	if (nested)
+		page_add(page, INK_PLAIN, " and %s in children", text_count(nested).text);
+	page_add(page, INK_PLAIN, ", %s", text_duration(analysis->window_ns).text);
 	if (analysis->start_ns)
 		page_add(page, INK_PLAIN, " from +%s", text_duration(analysis->start_ns).text);
 	page_end_line(page);
@@ -247,26 +255,34 @@ static void put_findings(struct page *page, const struct analysis *analysis)
 	page_end_line(page);
 }
 
-static void put_idle(struct page *page, const struct analysis *analysis, bool wanted)
+static void put_idle(struct page *page, const struct analysis *analysis)
 {
 	const GPtrArray *idle = analysis->idle;
 
-	if (wanted && idle->len) {
-		page_end_line(page);
-		page_add(page, INK_BOLD, "Set apart as idle:");
-		page_end_line(page);
-		page_end_line(page);
-		for (guint i = 0; i < MIN(idle->len, MOST_IDLE); i++)
-			put_finding(page, analysis, "-", idle->pdata[i]);
-	}
-	if (idle->len <= (wanted ? MOST_IDLE : 0))
-		return;
-	if (wanted)
-		page_add(page, INK_FAINT, "%u more: see --format json.", idle->len - MOST_IDLE);
-	else
-		page_add(page, INK_FAINT, "Idle, mostly %s: see --show-idle.",
-			 ((struct finding *)idle->pdata[0])->idle_reason);
 	page_end_line(page);
+	page_add(page, INK_BOLD, "Set apart as idle:%s", idle->len ? "" : " nothing.");
+	page_end_line(page);
+	for (guint i = 0; i < MIN(idle->len, MOST_IDLE); i++) {
+		if (!i)
+			page_end_line(page);
+		put_finding(page, analysis, "-", idle->pdata[i]);
+	}
+	if (idle->len > MOST_IDLE) {
+		page_add(page, INK_FAINT, "%u more: see --format json.", idle->len - MOST_IDLE);
+		page_end_line(page);
+	}
+}
+
+static void mention_idle(struct page *page, const struct analysis *analysis)
+{
+	for_each_pointer(struct finding, finding, analysis->idle) {
+		if (finding->worst_thread->nested)
+			continue;
+		page_add(page, INK_FAINT, "Set apart as idle (see --show-idle): %s.",
+			 finding->idle_reason);
+		page_end_line(page);
+		return;
+	}
 }
 
 static void put_stall(struct page *page, const struct analysis *analysis,
@@ -279,12 +295,12 @@ static void put_stall(struct page *page, const struct analysis *analysis,
 		 stall->unfinished ? " so far" : "", text_duration(stall->start_ns).text);
 	page->indent = strlen("      ");
 	for (int state = STATE_BLOCKED, shown = 0; state >= 0; state--)
-		if (stall->state_ns[state] > stall->duration_ns / 100)
+		if (stall->state_ns[state] > stall->duration_ns / 50)
 			page_add(page, INK_PLAIN, "%s %s %s", shown++ ? "," : "",
 				 text_duration(stall->state_ns[state]).text,
-				 (const char *[]){ "on CPU", "runqueue", "blocked" }[state]);
+				 (const char *[]){ "CPU", "runqueue", "blocked" }[state]);
 	if (stall->ready)
-		page_add(page, INK_PLAIN, "; %u kept waiting", stall->ready);
+		page_add(page, INK_PLAIN, "; %u waiting", stall->ready);
 	if (g_ptr_array_find(analysis->findings, summary->finding, &rank))
 		page_add_whole(page, INK_PLAIN, " ", "(finding %u)", rank + 1);
 	page_end_line(page);
@@ -299,6 +315,7 @@ static void put_loops(struct page *page, const struct analysis *analysis)
 		return;
 	for (int i = 0; i < TURN_LENGTHS; i++)
 		turns += (double)loops->lengths[i];
+	turns = MAX(turns, (double)loops->stall_count);
 	page_add(page, INK_BOLD, "Event loop%s: ", text_plural(loops->count));
 	page_add(page, INK_PLAIN, "%s turn%s, %s stall%s over %s", text_count(turns).text,
 		 text_plural(turns), text_count((double)loops->stall_count).text,
@@ -335,6 +352,9 @@ void text_write(FILE *out, const struct analysis *analysis, const struct output_
 	put_overview(&page, analysis);
 	put_findings(&page, analysis);
 	put_loops(&page, analysis);
-	put_idle(&page, analysis, options->show_idle);
+	if (options->show_idle)
+		put_idle(&page, analysis);
+	else
+		mention_idle(&page, analysis);
 	put_notices(&page, analysis);
 }

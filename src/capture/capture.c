@@ -176,8 +176,8 @@ static int open_window(struct capture *capture, u64 *start)
 	capture->loop_search_until = UINT64_MAX;
 	if (is_command)
 		tasks_adopt(&capture->records.tasks, capture->launch.pid);
-	else
-		error = adopt_targets(capture);
+	/* For a command too: this first pass teaches the hooks offcpu's pid namespace. */
+	error = adopt_targets(capture);
 	error = error ?: search_loops(capture, 0);
 	if (!error && options->sample_hz)
 		error = sample_at(capture,

@@ -104,7 +104,7 @@ void name_child(const struct facts *facts, struct resource *resource)
 	if (facts->wait->child.name)
 		name_process(&facts->wait->child, resource);
 	else
-		g_string_assign(resource->name, "an unknown process");
+		g_string_assign(resource->name, "a child process");
 }
 
 void name_other_end(const struct facts *facts, struct resource *resource)
@@ -187,7 +187,7 @@ void name_holder(const struct facts *facts, struct resource *resource)
 	else if (holder->pid)
 		g_string_printf(resource->name, "%s (pid %d)", holder->name, holder->pid);
 	else
-		g_string_printf(resource->name, "%s (in another namespace)", holder->name);
+		g_string_printf(resource->name, "%s", holder->name);
 }
 
 void name_quota(const struct facts *facts, struct resource *resource)

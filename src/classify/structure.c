@@ -110,7 +110,7 @@ static bool is_join(const struct facts *facts)
 	       (s32)argument[REG_ARG2] > CONTENDED_MUTEX;
 }
 
-#define CHILD CLASS_CHILD, "waiting for its child", NULL, name_child
+#define CHILD CLASS_CHILD, "waiting for", NULL, name_child
 #define READS_PIPE CLASS_PIPE, "reading a pipe from", NULL, name_other_end
 #define WRITES_PIPE CLASS_PIPE, "writing to a full pipe read by", NULL, name_other_end
 #define CONNECTS CLASS_NETWORK, "connecting to", NULL, name_peer

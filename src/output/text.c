@@ -12,7 +12,8 @@
 #define MOST_CALLERS 6
 #define MOST_VARIANTS 3
 #define MOST_STALLS 3
-#define LEAST_SHARE 0.01
+#define LEAST_SHARE 0.02
+#define LEAST_VARIANT_SHARE 0.05
 
 static struct figure share_of(double part, double whole)
 {
@@ -82,7 +83,7 @@ static void put_resource(struct page *page, const struct finding *finding)
 	for (guint i = 0; i < MIN(variants->len, MOST_VARIANTS); i++) {
 		const struct variant *variant = &g_array_index(variants, struct variant, i);
 
-		if (i && (double)variant->total_ns < 5 * LEAST_SHARE * (double)finding->total_ns)
+		if (i && (double)variant->total_ns < LEAST_VARIANT_SHARE * (double)finding->total_ns)
 			break;
 		page_label(page, i ? "" : cause->class == CLASS_RUNQUEUE ? "behind" : "on");
 		if (variant->total_ns < finding->total_ns / 100 * 95)

@@ -157,7 +157,7 @@ static const struct {
 	  { CLASS_NETWORK, "listening on", NULL, name_listener,
 	    IDLE_ALWAYS, "waiting for a request" } },
 	{ { .file_flag = FILE_ACCEPTED, .test = awaits_request },
-	  { CLASS_NETWORK, "waiting for", NULL, name_client,
+	  { CLASS_NETWORK, "waiting for the next request from", NULL, name_client,
 	    IDLE_ALWAYS, "waiting for a client's next request" } },
 	{ { .file_flag = FILE_ACCEPTED, .test = is_writing },
 	  { CLASS_NETWORK, "sending to", NULL, name_client } },

@@ -83,7 +83,8 @@ static void put_resource(struct page *page, const struct finding *finding)
 	for (guint i = 0; i < MIN(variants->len, MOST_VARIANTS); i++) {
 		const struct variant *variant = &g_array_index(variants, struct variant, i);
 
-		if (i && (double)variant->total_ns < LEAST_VARIANT_SHARE * (double)finding->total_ns)
+		if (i &&
+		    (double)variant->total_ns < LEAST_VARIANT_SHARE * (double)finding->total_ns)
 			break;
 		page_label(page, i ? "" : cause->class == CLASS_RUNQUEUE ? "behind" : "on");
 		if (variant->total_ns < finding->total_ns / 100 * 95)
@@ -236,19 +237,33 @@ static void put_heading(struct page *page, const struct analysis *analysis)
 	page_end_line(page);
 }
 
+/* Each process has a finding for its wait for a CPU, and one of each class tells the story. */
 static void put_findings(struct page *page, const struct analysis *analysis)
 {
-	guint shown = 0;
+	guint shown = 0, also_starved = 0, starved_classes = 0;
 	u64 rest_ns = 0;
 
-	for_each_pointer(struct finding, finding, analysis->findings) {
-		if (!rest_ns && shown < MOST_FINDINGS &&
-		    (finding->significant || finding->share >= LEAST_SHARE))
-			put_finding(page, analysis, text_count(++shown).text, finding);
-		else
-			rest_ns += MAX(finding->total_ns, 1);
+	for (guint i = 0; i < analysis->findings->len; i++) {
+		const struct finding *finding = analysis->findings->pdata[i];
+		enum wait_class class = finding->cause->class;
+		bool repeats = starved_classes & 1U << class;
+
+		if (shown < MOST_FINDINGS && !repeats &&
+		    (finding->significant || finding->share >= LEAST_SHARE)) {
+			put_finding(page, analysis, text_count(i + 1).text, finding);
+			starved_classes |= (guint)(class_state(class) == STATE_RUNQUEUE) << class;
+			shown++;
+			continue;
+		}
+		also_starved += repeats && finding->significant;
+		rest_ns += finding->total_ns;
 	}
-	if (!rest_ns)
+	if (also_starved) {
+		page_add(page, INK_PLAIN, "%s more process%s also short of CPU time.",
+			 text_count(also_starved).text, also_starved == 1 ? " is" : "es are");
+		page_end_line(page);
+	}
+	if (shown == analysis->findings->len)
 		return;
 	page_add(page, INK_FAINT, "%s smaller finding%s, %s of thread time: see --format json.",
 		 text_count(analysis->findings->len - shown).text,

@@ -57,9 +57,14 @@ static const char *const library_sources[] = {
 	NULL,
 };
 
-/* For the standard libraries of C++ and Rust in a program without debug information. */
+/*
+ * For a program without debug information: the standard libraries of C++ and Rust, and the
+ * functions through which PostgreSQL does all of its waiting.
+ */
 static const char *const library_functions[] = {
-	"std::*", "__gnu_cxx::*", "core::*", "alloc::*", "<std::*", "<core::*", "<alloc::*", NULL,
+	"std::*",	  "__gnu_cxx::*", "core::*",	      "alloc::*",   "<std::*",
+	"<core::*",	  "<alloc::*",	  "WaitEventSetWait", "WaitLatch*", "PGSemaphoreLock",
+	"LWLockAcquire*", "ProcSleep",	  "LockAcquire*",     NULL,
 };
 
 /* The waiting calls of C libraries that have no reserved alias to give them away. */

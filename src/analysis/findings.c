@@ -11,6 +11,11 @@ void histogram_add(GArray *histogram, u16 bucket, double count)
 	struct histogram_bar *bars = (void *)histogram->data;
 	guint low = 0, high = histogram->len;
 
+	/* In a long recording few buckets are empty, which leaves few places to look. */
+	if (high && bucket > bars[0].bucket && bucket <= bars[high - 1].bucket) {
+		low = high - MIN(high, bars[high - 1].bucket - bucket + 1U);
+		high = MIN(high, (guint)(bucket - bars[0].bucket));
+	}
 	while (low < high) {
 		guint middle = (low + high) / 2;
 

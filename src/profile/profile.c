@@ -106,13 +106,13 @@ static void sum_tally(struct slice *slice, const struct tally *tally)
 		slice->class_ns[cause->class] += tally->total_ns;
 }
 
-/* An estimate has no more than eight bits of meaning, and the rest would fill a recording. */
+/* An estimate has no more than seven bits of meaning, and the rest would fill a recording. */
 static double shortened(double value, double (*to_whole)(double))
 {
 	int exponent;
-	double digits = to_whole(frexp(value, &exponent) * 256);
+	double digits = to_whole(frexp(value, &exponent) * 128);
 
-	return ldexp(digits / 256, exponent);
+	return ldexp(digits / 128, exponent);
 }
 
 static void shorten_estimate(struct tally *tally)

@@ -1,7 +1,7 @@
 /*
  * A blob is the number of rows as a varint, then a zlib stream, then any padding. The stream holds
  * one column after another. Each value is a zigzag varint: its difference from a guess that is made
- * from the row's earlier columns and from the row before. Most guesses are right.
+ * from the row's earlier columns and from earlier rows. Most guesses are right.
  */
 #include "profile/recording_rows.h"
 
@@ -147,8 +147,8 @@ union real {
 /* Loading is fast only if the compiler sees through the tables, for each column of a tally. */
 #define UNFOLDED static inline __attribute__((always_inline))
 
-#define ROUGH_STEPS 128 /* for each doubling: all that is left of an estimate once it is sealed */
-#define ROUGH_SHIFT 45
+#define ROUGH_STEPS 64 /* for each doubling: all that is left of an estimate once it is sealed */
+#define ROUGH_SHIFT 46
 #define ROUGH_HALF ((u64)1022 * ROUGH_STEPS)
 
 /* A number's exponent and first digits. */
@@ -169,12 +169,31 @@ UNFOLDED u64 rough_bucket(u64 rough)
 {
 	u64 step = rough % ROUGH_STEPS;
 
-	return rough < ROUGH_STEPS ? 0 : (rough + step * (ROUGH_STEPS - step) / 368) / 8 - 15;
+	return rough < ROUGH_STEPS ? 0 : (rough + step * (ROUGH_STEPS - step) / 184) / 4 - 15;
+}
+
+/* What guesses are made from, within one blob. */
+struct memory {
+	u64 before[MOST_COLUMNS];
+	struct like {
+		u16 flags, rough_max, rough_total;
+	} likes[256]; /* the last tally of each cause, by its number's low byte */
+};
+
+UNFOLDED void remember(struct memory *memory, enum row_kind kind, const u64 *row)
+{
+	memcpy(memory->before, row, layouts[kind].count * sizeof(u64));
+	if (kind == ROWS_TALLIES)
+		memory->likes[(u8)row[TALLY_CAUSE]] =
+			(struct like){ row[TALLY_FLAGS], row[TALLY_ROUGH_MAX],
+				       row[TALLY_ROUGH_TOTAL] };
 }
 
 /* A wait often makes two rows: one for its sleep, and the next for its wait for a CPU. */
-UNFOLDED u64 guess_tally(u32 column, const u64 *row, const u64 *before)
+UNFOLDED u64 guess_tally(u32 column, const u64 *row, const struct memory *memory)
 {
+	const struct like *like = &memory->likes[(u8)row[TALLY_CAUSE]];
+	const u64 *before = memory->before;
 	bool follows = row[TALLY_THREAD] == before[TALLY_THREAD];
 	bool estimated = row[TALLY_FLAGS] & TALLY_ESTIMATED;
 	double max = (double)(s64)row[TALLY_MAX], total = (double)(s64)row[TALLY_TOTAL];
@@ -183,8 +202,11 @@ UNFOLDED u64 guess_tally(u32 column, const u64 *row, const u64 *before)
 	case TALLY_THREAD:
 		return before[column];
 	case TALLY_CAUSE:
-	case TALLY_FLAGS:
 		return follows ? before[column] : 0;
+	case TALLY_FLAGS:
+		return follows ? before[column] : like->flags;
+	case TALLY_ROUGH_MAX:
+		return like->rough_max;
 	case TALLY_MAX:
 		return (s64)rough_value(row[TALLY_ROUGH_MAX]).value;
 	case TALLY_BUCKET:
@@ -192,7 +214,9 @@ UNFOLDED u64 guess_tally(u32 column, const u64 *row, const u64 *before)
 	case TALLY_ROUGH_TOTAL:
 		if (!estimated)
 			return row[TALLY_ROUGH_MAX];
-		return follows ? rough(max * rough_value(before[TALLY_ROUGH_COUNT]).value) : 0;
+		if (!follows || !max)
+			return like->rough_total;
+		return rough(max * rough_value(before[TALLY_ROUGH_COUNT]).value);
 	case TALLY_TOTAL:
 		if (row[TALLY_ROUGH_TOTAL] == row[TALLY_ROUGH_MAX])
 			return row[TALLY_MAX];
@@ -207,10 +231,12 @@ UNFOLDED u64 guess_tally(u32 column, const u64 *row, const u64 *before)
 }
 
 /* A guess is part of the format: changing one makes every recording unreadable. */
-UNFOLDED u64 guess(enum row_kind kind, u32 column, const u64 *row, const u64 *before)
+UNFOLDED u64 guess(enum row_kind kind, u32 column, const u64 *row, const struct memory *memory)
 {
+	const u64 *before = memory->before;
+
 	if (kind == ROWS_TALLIES)
-		return guess_tally(column, row, before);
+		return guess_tally(column, row, memory);
 	if (kind == ROWS_USAGES && column == USAGE_BLOCKED)
 		return row[USAGE_WALL] - row[USAGE_ON_CPU] - row[USAGE_RUNQUEUE];
 	if (kind == ROWS_STALLS && column == STALL_BLOCKED)
@@ -298,7 +324,8 @@ struct blob rows_pack(const struct profile *profile, enum row_kind kind, u32 sli
 	const struct layout *layout = &layouts[kind];
 	GArray *rows = rows_of(profile, kind);
 	guint first = profile_first_row(rows, slice), end = profile_first_row(rows, slice + 1);
-	u64 values[MOST_COLUMNS] = {}, before[MOST_COLUMNS] = {};
+	u64 values[MOST_COLUMNS] = {};
+	struct memory memory = {};
 	GString *columns[MOST_COLUMNS];
 
 	if (first == end)
@@ -312,10 +339,10 @@ struct blob rows_pack(const struct profile *profile, enum row_kind kind, u32 sli
 			u64 miss;
 
 			values[column] = field_get(&layout->fields[column], row, number, context);
-			miss = values[column] - guess(kind, column, values, before);
+			miss = values[column] - guess(kind, column, values, &memory);
 			varint_put(columns[column], miss << 1 ^ -(miss >> 63));
 		}
-		memcpy(before, values, sizeof(values));
+		remember(&memory, kind, values);
 	}
 	return blob_make(end - first, columns, layout->count);
 }
@@ -385,7 +412,8 @@ UNFOLDED bool rows_fill(struct unpacker *unpacker, enum row_kind kind, u32 slice
 	const struct layout *layout = &layouts[kind];
 	GArray *rows = rows_of(unpacker->profile, kind);
 	size_t first = rows->len, row_size = g_array_get_element_size(rows);
-	u64 values[MOST_COLUMNS] = {}, before[MOST_COLUMNS] = {};
+	u64 values[MOST_COLUMNS] = {};
+	struct memory memory = {};
 	char *row = g_array_set_size(rows, first + count)->data + first * row_size;
 	bool sound = true;
 
@@ -395,11 +423,11 @@ UNFOLDED bool rows_fill(struct unpacker *unpacker, enum row_kind kind, u32 slice
 #pragma GCC unroll 12
 		for (u32 column = 0; column < layout->count; column++) {
 			values[column] =
-				guess(kind, column, values, before) + misses[column * count + i];
+				guess(kind, column, values, &memory) + misses[column * count + i];
 			sound &= field_set(unpacker, &layout->fields[column], row, values[column],
 					   &unpacker->sums[kind][column]);
 		}
-		memcpy(before, values, layout->count * sizeof(u64));
+		remember(&memory, kind, values);
 	}
 	return sound;
 }

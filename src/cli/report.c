@@ -20,13 +20,23 @@ int write_report(struct output_file *file, struct options *options, const struct
 	return output_file_commit(file);
 }
 
+static int open_report(struct output_file *file, const struct options *options)
+{
+	int error = output_file_open(file, options->output);
+
+	if (!error && options->format->binary && isatty(fileno(file->stream)))
+		usage_error("%s is binary, and the output is a terminal; name a file with -o",
+			    options->format->name);
+	return error;
+}
+
 static int run_on_recording(struct options *options)
 {
 	struct selection selection;
 	struct profile *profile = input_load(options->input, options, &selection);
 	struct output_file file;
 
-	if (!profile || output_file_open(&file, options->output) ||
+	if (!profile || open_report(&file, options) ||
 	    write_report(&file, options, profile, &selection))
 		return EXIT_FAILURE;
 	return EXIT_SUCCESS;
@@ -44,11 +54,8 @@ static int run(struct options *options)
 	options_need_target(options);
 	if (!capture->duration_ns && capture->target.kind != TARGET_COMMAND)
 		capture->duration_ns = DEFAULT_DURATION_NS;
-	if (output_file_open(&file, options->output))
+	if (open_report(&file, options))
 		return EXIT_FAILURE;
-	if (options->format->binary && isatty(fileno(file.stream)))
-		usage_error("%s is binary, and the output is a terminal; name a file with -o",
-			    options->format->name);
 	session = session_open(capture);
 	if (!session) {
 		output_file_discard(&file);

@@ -121,9 +121,8 @@ static void write_flames(FILE *out, const struct analysis *analysis, enum flame_
 		"<section id=\"flame\"><h2>Flame graph of %s</h2><div class=\"card\">"
 		"<p>Each box is a function, under its caller. Its width is its time. The lowest "
 		"box names what that time went on.</p>\n"
-		"<input type=\"checkbox\" id=\"all-frames\"> <label for=\"all-frames\">Show "
-		"library, "
-		"runtime and kernel frames</label>\n",
+		"<input type=\"checkbox\" id=\"all-frames\"> "
+		"<label for=\"all-frames\">Show runtime and kernel frames</label>\n",
 		flame_weight_title(weight));
 	for (size_t i = 0; i < G_N_ELEMENTS(views); i++) {
 		struct flame *flame = flame_new(analysis, weight, views[i]);

@@ -18,6 +18,8 @@ struct context {
 struct habits {
 	u64 child_ns, sleep_ns;
 	double child_waits, sleeps;
+	const struct frame
+		*pool_site;  /* where it queues for what its peers hold while they block */
 	u32 shallowest_rest; /* the depth of its outermost wait that looks idle */
 };
 
@@ -35,6 +37,29 @@ static bool is_blocked(const struct portion *portion)
 	return class_state(portion->cause->class) == STATE_BLOCKED && !portion->cause->asynchronous;
 }
 
+static bool blocks_much_at(const struct thread_summary *thread, const struct frame *site)
+{
+	double blocked_ns = 0;
+
+	for_each_pointer(struct portion, portion, thread->portions)
+		if (is_blocked(portion) && !portion->cause->idleness &&
+		    portion->cause->site == site)
+			blocked_ns += (double)portion->total_ns;
+	return ratio(blocked_ns, (double)thread->totals.wall_ns) >= SIGNIFICANT_SHARE;
+}
+
+/* Work is handed out by a producer; a pool's items are handed on by threads that do the same job.
+ */
+static bool queues_for_pool(const struct portion *portion)
+{
+	const struct cause *cause = portion->cause;
+
+	return cause->idleness == IDLE_PARKED && cause->meanwhile &&
+	       ratio((double)portion->total_ns, (double)portion->thread->totals.wall_ns) >=
+		       SIGNIFICANT_SHARE &&
+	       blocks_much_at(portion->thread, cause->meanwhile->site);
+}
+
 static struct habits habits_of(const struct thread_summary *thread)
 {
 	struct habits habits = { .shallowest_rest = UINT32_MAX };
@@ -44,6 +69,8 @@ static struct habits habits_of(const struct thread_summary *thread)
 
 		if (!is_blocked(portion))
 			continue;
+		if (queues_for_pool(portion))
+			habits.pool_site = cause->site;
 		if (cause->class == CLASS_CHILD) {
 			habits.child_ns += portion->total_ns;
 			habits.child_waits += portion->count;
@@ -71,7 +98,8 @@ static bool is_waiting_for_work(const struct context *context, const struct habi
 	bool is_main = thread->info->tid == thread->info->process->pid;
 	bool short_lived = 2 * (u64)thread->totals.wall_ns < context->analysis->window_ns;
 
-	if (context->stuck || user_depth(portion->cause->stack) > habits->shallowest_rest + 1)
+	if (context->stuck || portion->cause->site == habits->pool_site ||
+	    user_depth(portion->cause->stack) > habits->shallowest_rest + 1)
 		return false;
 	if (portion->cause->class != CLASS_LOCK || portion->cause->waker_kind != WAKER_TASK)
 		return true;

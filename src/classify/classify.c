@@ -46,9 +46,12 @@ void classify_waker(const struct wait *wait, struct cause *cause)
 	g_autofree char *name = NULL;
 
 	if (waker->name && !is_interrupt_thread(waker->name)) {
-		name = waker->process == wait->thread->process
-			       ? g_strconcat("thread ", waker->thread_name, NULL)
-			       : g_strdup(waker->command);
+		if (waker->process != wait->thread->process)
+			name = g_strdup(waker->command);
+		else if (waker->thread_name == waker->name)
+			name = g_strdup("another thread");
+		else
+			name = g_strconcat("thread ", waker->thread_name, NULL);
 		cause->waker_kind = WAKER_TASK;
 		cause->waker = variants_waker(cause, name);
 	} else if (wait->record->flags & (WAIT_WOKEN | WAIT_INTERRUPT) &&

@@ -112,22 +112,19 @@ static void put_site(struct page *page, const struct analysis *analysis, const s
 	page_end_line(page);
 }
 
-/* The frames between two positions: the application's, or where it has none, its libraries'. */
+/* The frames on one side of the site. A framework that calls the application is left out. */
 static void put_chain(struct page *page, const char *label, const struct stack *stack, u32 from,
 		      u32 to, u32 most)
 {
-	enum frame_role furthest = ROLE_LIBRARY;
+	const struct frame *site = from ? stack->frames[from - 1] : NULL;
+	bool own_only = site && site->role == ROLE_APPLICATION && site->line;
 	u32 shown = 0;
 
-	for (u32 i = from; i < to; i++)
-		if (stack->frames[i]->role == ROLE_APPLICATION && stack->frames[i]->line)
-			furthest = ROLE_APPLICATION;
 	for (u32 i = from; i < to && shown <= most; i++) {
 		const struct frame *frame = stack->frames[i];
 		bool has_place = frame->role == ROLE_APPLICATION && frame->line;
 
-		if (frame_is_folded(frame) ||
-		    (frame->role == ROLE_LIBRARY && frame->role > furthest))
+		if (frame_is_folded(frame) || (own_only && frame->role == ROLE_LIBRARY))
 			continue;
 		if (!shown)
 			page_label(page, label);

@@ -9,6 +9,8 @@
 
 #define LEAST_THRESHOLD_NS 1024ULL
 #define MOST_DOUBLINGS 26
+#define STACKS_PER_DOUBLING 16
+#define BURST_NS 2000000000ULL
 
 /* Waits this long may draw on half the rate however many short ones there are. */
 #define LONG_WAIT_NS 10000000ULL
@@ -27,6 +29,13 @@ struct stride {
 	__s64 progress;
 	__u64 point, length;
 };
+
+PURE void budget_configure(struct settings *settings, __u32 stacks_a_second)
+{
+	settings->stack_cost_ns = 1000000000ULL / stacks_a_second;
+	settings->burst_ns = BURST_NS;
+	settings->step_shift = 64 - __builtin_clzll(STACKS_PER_DOUBLING * settings->stack_cost_ns);
+}
 
 PURE __u64 budget_threshold(const struct budget *budget, const volatile struct settings *settings,
 			    __u64 now)

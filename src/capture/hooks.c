@@ -10,11 +10,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "bpf/budget.h"
 #include "common/syscalls.h"
 #include "offcpu.skel.h"
 
-#define BURST_NS (2 * NS_PER_S)
-#define STACKS_PER_DOUBLING 16
 #define READ_BYTES (256 * 1024)
 
 static int print_debug(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -27,9 +26,7 @@ static void settings_fill(struct settings *settings, const struct capture_option
 	settings->scope = options->target.kind == TARGET_THREADS ? SCOPE_THREADS : SCOPE_PROCESSES;
 	settings->own_pid = getpid();
 	settings->stall_ns = options->stall_ns ?: UINT64_MAX;
-	settings->stack_cost_ns = NS_PER_S / options->stack_rate;
-	settings->burst_ns = BURST_NS;
-	settings->step_shift = g_bit_storage(STACKS_PER_DOUBLING * settings->stack_cost_ns);
+	budget_configure(settings, options->stack_rate);
 	for (int number = 0; number < MAX_SYSCALLS; number++)
 		settings->operands[number] = syscall_numbered(number)->operand;
 }

@@ -60,7 +60,7 @@ static struct quality quality_before(const struct profile *profile, u32 slice)
 		     : (struct quality){ 0 };
 }
 
-static void state_losses(struct analysis *analysis)
+static void sum_quality(struct analysis *analysis)
 {
 	const struct profile *profile = analysis->profile;
 	struct quality before = quality_before(profile, analysis->selection.from);
@@ -70,6 +70,13 @@ static void state_losses(struct analysis *analysis)
 	quality->lost_events -= before.lost_events;
 	quality->gaps -= before.gaps;
 	quality->own_cpu_ns -= before.own_cpu_ns;
+}
+
+static void state_losses(struct analysis *analysis)
+{
+	const struct profile *profile = analysis->profile;
+	const struct quality *quality = &analysis->quality;
+
 	for_each_pointer(char, notice, profile->notices)
 		g_ptr_array_add(analysis->notices, g_strdup(notice));
 	if (quality->lost_events)
@@ -109,6 +116,7 @@ struct analysis *analysis_new(const struct profile *profile, const struct select
 		.notices = g_ptr_array_new_with_free_func(g_free),
 		.owned = g_ptr_array_new_with_free_func(finding_free),
 	};
+	sum_quality(analysis);
 	sum_threads(&workings);
 	sum_portions(&workings);
 	scale_portions(&workings);

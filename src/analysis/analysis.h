@@ -28,7 +28,7 @@ struct portion {
 	u64 total_ns, max_ns, stalled_ns;
 	u64 estimated_ns; /* a part of total_ns */
 	double count;
-	u32 samples; /* that estimated_ns rests on, at least */
+	u64 sampled_lengths; /* a bit for each bucket that estimated_ns rests on */
 	u32 stalls;
 	bool open;
 	const char *idle_reason; /* NULL unless it counts as idle */

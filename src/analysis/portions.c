@@ -120,8 +120,17 @@ static void add_tally(struct analysis *analysis, struct portion *portion, const 
 	}
 	if (tally->flags & TALLY_ESTIMATED) {
 		portion->estimated_ns += tally->total_ns;
-		portion->samples += tally->cause->class == CLASS_ON_CPU ? (u32)tally->count : 1;
+		portion->sampled_lengths |= UINT64_C(1) << tally->bucket % 64;
 	}
+}
+
+/* How many samples an estimate rests on, at least. Rows cannot tell, as folding merges them. */
+static u64 samples_of(const struct portion *portion, u64 threshold_ns)
+{
+	if (portion->cause->class == CLASS_ON_CPU)
+		return (u64)portion->count;
+	return MAX((u64)__builtin_popcountll(portion->sampled_lengths),
+		   threshold_ns ? portion->estimated_ns / threshold_ns : 0);
 }
 
 void sum_portions(struct workings *workings)
@@ -153,7 +162,8 @@ static bool is_in_state(const struct portion *portion, enum state state)
 	return !portion->cause->asynchronous && class_state(portion->cause->class) == state;
 }
 
-static struct balance balance_of(const struct thread_summary *thread, enum state state)
+static struct balance balance_of(const struct analysis *analysis,
+				 const struct thread_summary *thread, enum state state)
 {
 	struct balance balance = { .truth = (double)thread->totals.state_ns[state] };
 
@@ -162,7 +172,7 @@ static struct balance balance_of(const struct thread_summary *thread, enum state
 			continue;
 		balance.exact += (double)(portion->total_ns - portion->estimated_ns);
 		balance.estimated += (double)portion->estimated_ns;
-		balance.samples += portion->samples;
+		balance.samples += samples_of(portion, analysis->quality.threshold_ns);
 	}
 	return balance;
 }
@@ -216,7 +226,7 @@ static void scale_state(struct workings *workings, enum state state)
 	struct balance pool = { 0 };
 
 	for_each_pointer(struct thread_summary, thread, analysis->threads) {
-		struct balance balance = balance_of(thread, state);
+		struct balance balance = balance_of(analysis, thread, state);
 
 		if (scale_alone(analysis, thread, state, &balance))
 			continue;
@@ -225,7 +235,7 @@ static void scale_state(struct workings *workings, enum state state)
 		pool.estimated += balance.estimated;
 	}
 	for_each_pointer(struct thread_summary, thread, pooled) {
-		struct balance balance = balance_of(thread, state);
+		struct balance balance = balance_of(analysis, thread, state);
 		struct portion *unknown;
 
 		/* A few samples must not be made to stand for far more than they did. */

@@ -1,0 +1,157 @@
+/* Sampling of waits: unbiased, never missing a long one, and holding its rate. */
+#include "tests/unit/seeded.h"
+
+#define RATE 500
+#define START (100 * NS_PER_S)
+#define MOST_THREADS 1000
+
+struct sampler {
+	struct settings settings;
+	struct budget budget;
+	struct stride strides[MOST_THREADS];
+	u64 now, taken;
+};
+
+static struct sampler *sampler_new(u32 rate)
+{
+	struct sampler *sampler = g_new0(struct sampler, 1);
+
+	budget_configure(&sampler->settings, rate);
+	sampler->now = START;
+	return sampler;
+}
+
+/* A wait of `thread` ends `after` the last of any. Returns its weight. */
+static u64 offer(struct sampler *sampler, u64 thread, u64 after, u64 length)
+{
+	const struct settings *settings = &sampler->settings;
+	u64 weight;
+
+	sampler->now += after;
+	weight = budget_weigh(&sampler->budget, &sampler->strides[thread], settings, sampler->now,
+			      length);
+	if (weight) {
+		budget_pay(&sampler->budget.paid_at, settings, sampler->now,
+			   settings->stack_cost_ns);
+		sampler->taken++;
+	}
+	return weight;
+}
+
+static void test_all_taken_under_budget(void)
+{
+	g_autofree struct sampler *sampler = sampler_new(RATE);
+
+	for (int i = 0; i < 20000; i++) {
+		u64 length = random_length(30);
+		bool in_burst = i < 2 * RATE;
+
+		g_assert_cmpuint(offer(sampler, 0, in_burst ? 0 : NS_PER_S / RATE, length), ==,
+				 length);
+	}
+}
+
+/*
+ * Sites take turns in a fixed order, which a sampler with a fixed stride would fall in step with.
+ * Over many runs, each site's error must lie within four standard errors of none.
+ */
+static void test_unbiased(const void *thread_count)
+{
+	static const u64 lengths[] = { 4096, 4096, 8192, 49152, 196608, 3932160 };
+	static const u32 repeats[] = { 64, 64, 16, 4, 2, 1 };
+	const int runs = 40, cycles = 600;
+	double sum[G_N_ELEMENTS(lengths)] = { 0 }, squares[G_N_ELEMENTS(lengths)] = { 0 };
+
+	for (int run = 0; run < runs; run++) {
+		g_autofree struct sampler *sampler = sampler_new(RATE);
+		double weights[G_N_ELEMENTS(lengths)] = { 0 };
+		u64 threads = GPOINTER_TO_SIZE(thread_count);
+
+		for (int cycle = 0; cycle < cycles; cycle++)
+			for (size_t site = 0; site < G_N_ELEMENTS(lengths); site++)
+				for (u32 i = 0; i < repeats[site]; i++)
+					weights[site] += (double)offer(
+						sampler, cycle % threads,
+						lengths[site] / MIN(threads, 4), lengths[site]);
+		g_assert_cmpuint(sampler->taken, <, cycles * 10);
+		for (size_t site = 0; site < G_N_ELEMENTS(lengths); site++) {
+			double error =
+				weights[site] / (double)(lengths[site] * repeats[site] * cycles) -
+				1;
+
+			sum[site] += error;
+			squares[site] += error * error;
+		}
+	}
+	for (size_t site = 0; site < G_N_ELEMENTS(lengths); site++) {
+		double mean = sum[site] / runs;
+
+		g_test_message("%" G_GUINT64_FORMAT " ns: %+.2f%%", lengths[site], 100 * mean);
+		g_assert_cmpfloat(mean * mean, <=,
+				  16 * (squares[site] / runs - mean * mean) / runs);
+		g_assert_cmpfloat_with_epsilon(mean, 0, 0.06);
+	}
+}
+
+/* However many short waits there are, and however high they drive the threshold. */
+static void test_long_waits_never_missed(void)
+{
+	g_autofree struct sampler *sampler = sampler_new(RATE);
+	int above_threshold = 0, below = 0;
+
+	for (int i = 0; i < 2000; i++) {
+		u64 length = LONG_WAIT_NS + random_length(30);
+		bool is_above;
+
+		for (int j = 0; j < 500; j++)
+			offer(sampler, random_below(MOST_THREADS), 10 * NS_PER_US,
+			      1 + random_below(LONG_WAIT_NS - 1));
+		is_above = length >=
+			   budget_threshold(&sampler->budget, &sampler->settings, sampler->now);
+		*(is_above ? &above_threshold : &below) += 1;
+		g_assert_cmpuint(offer(sampler, 0, 0, length), ==, length);
+	}
+	g_assert_cmpint(above_threshold, >, 0);
+	g_assert_cmpint(below, >, 1000);
+}
+
+static void test_rate_held(void)
+{
+	for (int round = 0; round < 30; round++) {
+		u32 rate = 50 << random_below(6), bits = 12 + random_below(16);
+		g_autofree struct sampler *sampler = sampler_new(rate);
+		u64 threads = 1 + random_below(MOST_THREADS), gap = NS_PER_S / rate / 10;
+		u64 early;
+
+		while (sampler->now < START + 5 * NS_PER_S)
+			offer(sampler, random_below(threads), gap, random_length(bits));
+		/* The burst, and the debt that raises the threshold. */
+		g_assert_cmpuint(sampler->taken, <=, (5 + 2) * rate + (MOST_DOUBLINGS + 1) * 32);
+		early = sampler->taken;
+		while (sampler->now < START + 15 * NS_PER_S)
+			offer(sampler, random_below(threads), gap, random_length(bits));
+		g_assert_cmpuint(sampler->taken - early, <=, 11 * rate + 4 * 32);
+		g_assert_cmpuint(sampler->taken - early, >=, 5 * rate);
+	}
+}
+
+static void test_recovers_after_a_storm(void)
+{
+	g_autofree struct sampler *sampler = sampler_new(RATE);
+
+	for (int i = 0; i < 100000; i++)
+		offer(sampler, i % MOST_THREADS, 1, 100 * NS_PER_S);
+	g_assert_cmpuint(offer(sampler, 0, 2 * NS_PER_S, 1), ==, 1);
+}
+
+int main(int argc, char **argv)
+{
+	seeded_test_init(argc, argv);
+	g_test_add_func("/budget/all-taken-under-budget", test_all_taken_under_budget);
+	g_test_add_data_func("/budget/unbiased/one-thread", GSIZE_TO_POINTER(1), test_unbiased);
+	g_test_add_data_func("/budget/unbiased/many-threads", GSIZE_TO_POINTER(600), test_unbiased);
+	g_test_add_func("/budget/long-waits-never-missed", test_long_waits_never_missed);
+	g_test_add_func("/budget/rate-held", test_rate_held);
+	g_test_add_func("/budget/recovers-after-a-storm", test_recovers_after_a_storm);
+	return g_test_run();
+}

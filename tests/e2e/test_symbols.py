@@ -17,6 +17,10 @@ def sh(script, directory):
     subprocess.run(["sh", "-ec", script], cwd=directory, check=True, capture_output=True)
 
 
+def slow(*rows):
+    return [pytest.param(*row, marks=pytest.mark.slow) for row in rows]
+
+
 def copy_of(program):
     """A directory that holds only a copy of `program`, called "program"."""
     directory = scratch()
@@ -48,8 +52,7 @@ def assert_lines(wait):
             assert frame["line"] == marked_line(CHAIN, frame["function"])
 
 
-@pytest.mark.parametrize("compiler, flags", [
-    ("gcc", ""),
+@pytest.mark.parametrize("compiler, flags", [("gcc", ""), *slow(
     ("gcc", "-no-pie"),
     ("gcc", "-static"),
     ("gcc", "-static-pie"),
@@ -61,7 +64,7 @@ def assert_lines(wait):
     ("gcc", "-no-pie -Wl,--section-start=far_text=0x10000000"),
     ("clang", ""),
     ("clang", "-gz -fuse-ld=lld -no-pie"),
-])
+)])
 def test_every_way_of_linking_gives_the_same_stack(compiler, flags):
     wait = launch(build(CHAIN, *flags.split(), compiler=compiler)).wait("sleep")
     assert_lines(wait)
@@ -91,6 +94,7 @@ BUILD_IDS = ["-Wl,--build-id", "-Wl,--build-id=none"]
 
 
 @pytest.mark.parametrize("build_id", BUILD_IDS)
+@pytest.mark.slow
 def test_debug_link_is_followed_only_to_a_matching_file(build_id):
     directory = copy_of(build(CHAIN, build_id))
     sh(SPLIT + LINK, directory)
@@ -107,6 +111,7 @@ def test_debug_file_is_found_by_build_id_in_the_targets_root():
                  .wait("sleep"))
 
 
+@pytest.mark.slow
 def test_debug_information_shared_by_dwz():
     directory = copy_of(build(CHAIN))
     sh("cp program twin; dwz -m shared -M shared program twin", directory)
@@ -123,6 +128,7 @@ def test_mini_debug_info():
     assert_calls(launch(directory / "program").wait("sleep"), CALLERS[1:])
 
 
+@pytest.mark.slow
 def test_names_outlive_short_processes():
     script = f"for i in $(seq 200); do {build(CHAIN)} 1 & [ $((i % 10)) != 0 ] || wait; done"
     sleeps = [wait for wait in launch("sh", "-c", script).waits if wait["class"] == "sleep"]
@@ -150,6 +156,7 @@ def test_a_deleted_program_keeps_its_names():
     attach(process, duration="300ms").wait("sleep", "deleted")
 
 
+@pytest.mark.slow
 def test_one_path_in_two_mount_namespaces():
     program = copy_of(named("outside")) / "program"
     inside = f"mount --bind {named('inside')} {program}; exec {program}"
@@ -175,6 +182,7 @@ def test_late_perf_map_entry_in_a_namespace():
     assert_calls(report.wait("sleep"), ["nap", "compiled_1", "in_generated", "main"])
 
 
+@pytest.mark.slow
 def test_cxx_site_is_outside_the_standard_library():
     site = launch(build("native/queue.cc")).wait("sleep")["site"]
     assert site["function"] == "shop::Queue<int>::wait"
@@ -182,6 +190,7 @@ def test_cxx_site_is_outside_the_standard_library():
 
 
 @pytest.mark.parametrize("flags", ["", "-Csymbol-mangling-version=v0"])
+@pytest.mark.slow
 def test_rust_site_is_outside_the_standard_library(flags):
     if not shutil.which("rustc"):
         pytest.skip("rustc is not installed")

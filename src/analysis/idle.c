@@ -90,20 +90,24 @@ static bool is_throughout(double part_ns, double whole_ns)
 	return part_ns >= THROUGHOUT * whole_ns;
 }
 
+static bool is_short_lived(const struct context *context, const struct thread_summary *thread)
+{
+	return 2 * (u64)thread->totals.wall_ns < context->analysis->window_ns;
+}
+
 /* A condition is waited on for work, but also in the middle of it: for a pool, or a result. */
 static bool is_waiting_for_work(const struct context *context, const struct habits *habits,
 				const struct portion *portion)
 {
 	const struct thread_summary *thread = portion->thread;
 	bool is_main = thread->info->tid == thread->info->process->pid;
-	bool short_lived = 2 * (u64)thread->totals.wall_ns < context->analysis->window_ns;
 
 	if (context->stuck || portion->cause->site == habits->pool_site ||
 	    user_depth(portion->cause->stack) > habits->shallowest_rest + 1)
 		return false;
 	if (portion->cause->class != CLASS_LOCK || portion->cause->waker_kind != WAKER_TASK)
 		return true;
-	return !short_lived && !(is_main && context->threads->len > 1);
+	return !is_short_lived(context, thread) && !(is_main && context->threads->len > 1);
 }
 
 /* One thread that does nothing but sleep long, beside others that do the work. */
@@ -124,7 +128,7 @@ static const char *idle_reason(const struct context *context, const struct habit
 {
 	const struct cause *cause = portion->cause;
 	bool one_child =
-		habits->child_waits < LAUNCHER_WAITS &&
+		habits->child_waits < LAUNCHER_WAITS && !is_short_lived(context, portion->thread) &&
 		is_throughout((double)habits->child_ns, (double)portion->thread->totals.wall_ns);
 
 	if (cause->asynchronous || cause->idleness == IDLE_RUNTIME)

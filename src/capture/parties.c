@@ -125,20 +125,30 @@ static struct party find_child(struct parties *parties, const struct wait *wait)
 	return child;
 }
 
-/* Newer processes first: the other end is most often a child. */
-static pid_t search_other_end(const struct wait *wait)
+static bool holds_other_end(const struct wait *wait, pid_t pid)
 {
 	const struct file_record *file = wait->file;
 	bool writing = file->flags & FILE_WRITING ||
 		       syscall_numbered(wait->record->syscall)->kind == CALL_WRITE;
+
+	return pid && pid != wait->thread->process->pid && pid != getpid() &&
+	       proc_holds(pid, file->inode, file->type == FILE_PIPE, !writing);
+}
+
+/* Newer processes first, as it is most often a child. That child's own children inherit the end. */
+static pid_t search_other_end(const struct wait *wait)
+{
 	g_autoptr(GArray) all = proc_list();
 
 	for (guint i = all->len; i--;) {
-		pid_t pid = g_array_index(all, pid_t, i);
+		pid_t pid = g_array_index(all, pid_t, i), parent;
 
-		if (pid != wait->thread->process->pid && pid != getpid() &&
-		    proc_holds(pid, file->inode, file->type == FILE_PIPE, !writing))
-			return pid;
+		if (!holds_other_end(wait, pid))
+			continue;
+		while (holds_other_end(wait, parent = (pid_t)proc_status(pid, "PPid")) &&
+		       parent != wait->thread->process->parent_pid)
+			pid = parent;
+		return pid;
 	}
 	return 0;
 }

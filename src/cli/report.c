@@ -7,6 +7,7 @@
 #include "cli/input.h"
 #include "cli/output_file.h"
 #include "cli/session.h"
+#include "common/message.h"
 
 #define DEFAULT_DURATION_NS (10 * NS_PER_S)
 
@@ -15,6 +16,10 @@ int write_report(struct output_file *file, struct options *options, const struct
 {
 	struct analysis *analysis = analysis_new(profile, selection);
 
+	/* A text report on the screen shows them itself. */
+	if (options->format != formats || !isatty(fileno(file->stream)))
+		for_each_pointer(char, notice, analysis->notices)
+			tell("%s", notice);
 	options->style.colour = output_wants_colour(file);
 	options->format->write(file->stream, analysis, &options->style);
 	return output_file_commit(file);

@@ -38,3 +38,8 @@ static inline u64 hash_mix(u64 hash, u64 word)
 
 /* For sorting in descending order. */
 #define COMPARE_DOWN(a, b) (((a) < (b)) - ((a) > (b)))
+
+/* The one copy of a string, kept for the life of the program. NULL gives NULL. */
+const char *intern(const char *text);
+#define g_intern_string intern
+#define g_intern_static_string intern

@@ -4,6 +4,9 @@
 
 #include "common/text.h"
 
+/* Trees are walked by recursion, and a recording may claim a stack of any depth. */
+#define MOST_FRAMES 8192
+
 struct step {
 	const char *name;
 	const struct frame *frame;
@@ -72,8 +75,8 @@ static struct path *path_new(const struct path_maker *maker, const struct portio
 	const struct thread_info *thread = portion->thread->info;
 	const struct cause *cause = portion->cause;
 	const char *process = thread->process->name;
-	u32 depth = cause->stack ? cause->stack->depth : 0;
-	struct path *path = g_malloc(sizeof(*path) + (depth + 4) * sizeof(struct step));
+	u32 depth = MIN(cause->stack ? cause->stack->depth : 0, MOST_FRAMES);
+	struct path *path = g_malloc(sizeof(*path) + (depth + 5) * sizeof(struct step));
 	struct step *step = path->steps;
 
 	path->portion = portion;
@@ -84,6 +87,11 @@ static struct path *path_new(const struct path_maker *maker, const struct portio
 	*step++ = (struct step){ process, NULL, FLAME_PROCESS };
 	if (thread->name && *thread->name && thread->name != process)
 		*step++ = (struct step){ thread->name, NULL, FLAME_THREAD };
+	if (depth && depth < cause->stack->depth) {
+		const struct frame *cut = frame_marker("[stack cut]");
+
+		*step++ = (struct step){ cut->function, cut, FLAME_FRAME };
+	}
 	while (depth--) {
 		const struct frame *frame = cause->stack->frames[depth];
 

@@ -115,10 +115,12 @@ def test_formats_agree_on_totals(recorded, weight, keys):
     def path(extension):
         return export(recorded, extension, "--weight", weight)
 
-    assert sum(folded(path("folded")).values()) == total // 1000
-    assert leaf_ns(flame_boxes(path("svg"))[0]) == total
-    assert leaf_ns(flame_boxes(path("html"))[0]) == total
-    assert pprof_ns(path("pprof")) == total
+    exported = pprof_ns(path("pprof"))
+    # Scaling samples to the exact time rounds each to a nanosecond.
+    assert exported == pytest.approx(total, abs=1000)
+    assert sum(folded(path("folded")).values()) == exported // 1000
+    assert leaf_ns(flame_boxes(path("svg"))[0]) == exported
+    assert leaf_ns(flame_boxes(path("html"))[0]) == exported
 
 
 @pytest.mark.slow
@@ -132,6 +134,11 @@ def test_many_stacks_keep_their_time():
     [boxes] = flame_boxes(path)
     assert int(boxes[1].get("data-ns")) == total
     assert len(boxes) <= 15_000 and "are not drawn" in path.read_text()
+
+
+def test_an_absurdly_deep_stack_keeps_its_leaf():
+    [(stack, us)] = folded(export(made_up("deep", "200000"), "folded")).items()
+    assert (stack[1], stack[-1], us) == ("[stack cut]", "[lock: lock 3]", 1_000_000)
 
 
 def test_hostile_names_in_folded_stacks():

@@ -1,7 +1,7 @@
 /*
  * Writes a made-up recording with known figures, for tests and benchmarks of the outputs.
  *
- *   make_recording FILE shop | machine | hostile NAME | stacks COUNT
+ *   make_recording FILE shop | machine | hostile NAME | stacks COUNT | deep FRAMES
  */
 #include <err.h>
 #include <fcntl.h>
@@ -182,6 +182,17 @@ static void make_stacks(u32 count)
 	profile_seal(profile, 60 * NS_PER_S, &(struct quality){ 0 });
 }
 
+static void make_deep(u32 depth)
+{
+	g_autofree const struct frame **frames = g_new(const struct frame *, depth);
+
+	for (u32 i = 0; i < depth; i++)
+		frames[i] = frame_at("recurse", "/srv/main.c", 1);
+	spend(add_thread("shop", "shop"),
+	      cause_of(CLASS_LOCK, "lock 3", stack_intern(frames, depth)), NS_PER_S, 0);
+	seal();
+}
+
 int main(int argc, char **argv)
 {
 	int fd = argc > 2 ? open(argv[1], O_RDWR | O_CREAT | O_TRUNC, 0600) : -1;
@@ -199,6 +210,8 @@ int main(int argc, char **argv)
 		make_shop();
 	else if (!strcmp(argv[2], "hostile"))
 		make_hostile(g_intern_string(argv[3]));
+	else if (!strcmp(argv[2], "deep"))
+		make_deep(atoi(argv[3]));
 	else
 		make_stacks(atoi(argv[3]));
 	if (recording_save(profile, fd) < 0)

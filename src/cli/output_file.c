@@ -34,7 +34,11 @@ static int open_beside(struct output_file *file)
 		file->path = real;
 	}
 	file->temporary = g_build_filename(directory, ".offcpu-XXXXXX", NULL);
-	fd = g_mkstemp_full(file->temporary, O_RDWR | O_CLOEXEC, PRIVATE_MODE);
+	/* Without a name, nothing is left after a kill. Not every file system allows that. */
+	fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, PRIVATE_MODE);
+	file->nameless = fd >= 0;
+	if (!file->nameless)
+		fd = g_mkstemp_full(file->temporary, O_RDWR | O_CLOEXEC, PRIVATE_MODE);
 	if (fd < 0)
 		g_clear_pointer(&file->temporary, g_free);
 	else if (caller_identity(&uid, &gid) && fchown(fd, uid, gid))
@@ -74,9 +78,22 @@ int output_file_open(struct output_file *file, const char *path)
 	return 0;
 }
 
+/* A link cannot replace a file, so the temporary name comes first. */
+static int give_name(struct output_file *file)
+{
+	g_autofree char *source = g_strdup_printf("/proc/self/fd/%d", fileno(file->stream));
+	char *blanks = strrchr(file->temporary, '-') + 1;
+
+	snprintf(blanks, strlen(blanks) + 1, "%08x", g_random_int());
+	if (linkat(AT_FDCWD, source, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW))
+		return -1;
+	file->nameless = false;
+	return 0;
+}
+
 int output_file_commit(struct output_file *file)
 {
-	if (fflush(file->stream) || ferror(file->stream) ||
+	if (fflush(file->stream) || ferror(file->stream) || (file->nameless && give_name(file)) ||
 	    (file->path && fclose(g_steal_pointer(&file->stream))) ||
 	    (file->temporary && rename(file->temporary, file->path)))
 		return cannot_write(file, errno ?: EIO);
@@ -89,7 +106,7 @@ void output_file_discard(struct output_file *file)
 {
 	if (file->path && file->stream)
 		fclose(file->stream);
-	if (file->temporary)
+	if (file->temporary && !file->nameless)
 		unlink(file->temporary);
 	g_free(file->temporary);
 	g_free(file->path);

@@ -9,6 +9,7 @@ struct output_file {
 	FILE *stream;
 	char *path;	 /* NULL for stdout */
 	char *temporary; /* beside it; NULL when writing straight to a device or a pipe */
+	bool nameless;	 /* it has not been given that name yet */
 };
 
 /* `path` is NULL or "-" for stdout. Returns 0, or a negative errno after a message. */

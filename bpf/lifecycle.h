@@ -49,7 +49,8 @@ int on_exec(__u64 *arguments)
 	__builtin_memset(record.command, 0, sizeof(record.command));
 	size = bounded(task->mm->arg_end - task->mm->arg_start, COMMAND_BYTES);
 	bpf_probe_read_user(record.command, size, (void *)task->mm->arg_start);
-	ring_send(&record.header, offsetof(struct exec_record, command) + size, true);
+	if (ring_send(&record.header, offsetof(struct exec_record, command) + size, true))
+		count(&counters.lost_execs);
 	return 0;
 }
 

@@ -119,13 +119,15 @@ static __always_inline bool loop_discover(struct thread_state *state, struct tas
 
 	if (key != loop->sighted_key && !looks_like_loop(state, task, key, now))
 		return false;
+	header_fill(&found.header, state, RECORD_LOOP, now);
+	found.key = key;
+	/* A loop that user space has not heard of must be found again. */
+	if (ring_send(&found.header, sizeof(found), false))
+		return false;
 	loop->sighted_key = 0;
 	/* This call's sleep, if any, was taken for part of a turn. */
 	loop->turn.start = 0;
 	loop->key = key;
-	header_fill(&found.header, state, RECORD_LOOP, now);
-	found.key = key;
-	ring_send(&found.header, sizeof(found), false);
 	return true;
 }
 

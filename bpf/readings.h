@@ -176,6 +176,7 @@ int on_reading(struct bpf_iter__task *iterator)
 	reading->turn = turn_so_far(&state->loop, &account->totals);
 	if (bpf_seq_write(iterator->meta->seq, reading, sizeof(*reading)))
 		return 0;
+	state->read_until = account->since;
 	if (account->phase != PHASE_ON_CPU && absence.start < controls.describe_before &&
 	    controls.describe_most && state->claimed != account->sequence)
 		open_wait_send(iterator->meta->seq, state, task, &absence, reading);

@@ -65,9 +65,11 @@ struct controls {
 
 struct counters {
 	__u64 lost_records;
-	__u64 lost_threads; /* the kernel had no room for their state */
-	__u64 gaps;	    /* events that a hook missed, or that came out of order */
-	__u64 threshold_ns; /* the highest so far */
+	__u64 lost_threads;	      /* the kernel had no room for their state */
+	__u64 lost_execs, lost_exits; /* among the lost records */
+	__u64 lost_exit_ns;	      /* what those threads lived after they were last read */
+	__u64 gaps;		      /* events that a hook missed, or that came out of order */
+	__u64 threshold_ns;	      /* the highest so far */
 };
 
 /* A question to the kernel, and its answer: "name", "name [module]", or the address again. */

@@ -30,7 +30,7 @@ struct loop {
 	__u64 key; /* of its poll call; 0 while the thread has no loop */
 	__u64 rejected_key, asked_at;
 	__u64 sighted_key; /* of a call that looked like a loop's while it slept */
-	struct turn turn; /* its start, and the thread's totals then */
+	struct turn turn;  /* its start, and the thread's totals then */
 	bool in_poll;
 	__u32 turns[TURN_BUCKETS];
 };
@@ -49,6 +49,7 @@ struct thread_state {
 	struct record_header identity;
 	struct stride sample_stride;
 	__u64 began, first_migrations;
+	__u64 read_until; /* user space has its totals up to this time */
 };
 
 const volatile struct settings settings;

@@ -64,7 +64,7 @@ static __always_inline void thread_begin(struct thread_state *state, struct task
 					 enum phase phase)
 {
 	state->account.since = bpf_ktime_get_ns();
-	state->began = state->account.since;
+	state->began = state->read_until = state->account.since;
 	state->account.run_delay = task->sched_info.run_delay;
 	state->account.phase = phase;
 	state->account.sequence += 2;
@@ -111,6 +111,11 @@ static __always_inline void thread_announce(const struct thread_state *state,
 
 	if (!record) {
 		count(&counters.lost_records);
+		if (kind == RECORD_EXIT) {
+			count(&counters.lost_exits);
+			__sync_fetch_and_add(&counters.lost_exit_ns,
+					     time_between(state->read_until, state->account.since));
+		}
 		return;
 	}
 	__builtin_memset(record, 0, sizeof(*record));

@@ -12,6 +12,7 @@
 #include "capture/machine.h"
 #include "capture/proc.h"
 #include "capture/records.h"
+#include "capture/recovery.h"
 #include "capture/target.h"
 #include "common/clock.h"
 #include "common/message.h"
@@ -48,6 +49,7 @@ struct capture {
 	struct inbox *inbox;
 	struct records records;
 	struct capture_losses losses;
+	struct recovery recovery;
 	int first_target; /* a pidfd that tells of its exit at once, or -1 */
 	u64 started_at, probed_at;
 	u64 loop_search_until;
@@ -108,6 +110,7 @@ struct capture *capture_open(struct capture_options *options, const struct captu
 static void take(struct capture *capture, u64 until)
 {
 	records_handle(&capture->records, inbox_take(capture->inbox, until));
+	recovery_step(&capture->recovery, &capture->records.tasks, inbox_lost(capture->inbox));
 }
 
 static int read_tasks(struct capture *capture, enum seeding seeding, u64 describe_before)
@@ -256,6 +259,8 @@ u64 capture_read(struct capture *capture)
 	read_tasks(capture, SEED_NOTHING, began - OPEN_WAIT_AGE_NS);
 	now = clock_now();
 	take(capture, now);
+	/* No wait may be held past the freeing of its thread. */
+	records_release(&capture->records, 0);
 	tasks_tidy(&capture->records.tasks, began);
 	return MIN(now, controls->window_end);
 }
@@ -319,6 +324,7 @@ u64 capture_finish(struct capture *capture)
 		capture->sink->notice(capture->sink->context,
 				      "Some debug files were not downloaded in time, so frames may "
 				      "lack names; raise --debuginfod-time.");
+	recovery_conclude(&capture->records.tasks);
 	capture_losses(capture);
 	inbox_close(g_steal_pointer(&capture->inbox));
 	hooks_close(&capture->hooks);

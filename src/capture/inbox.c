@@ -17,7 +17,7 @@ struct inbox {
 	struct ring_buffer *ring;
 	struct mappings *mappings;
 	GPtrArray *records;
-	size_t bytes;
+	size_t bytes, most_bytes;
 	u64 lost;
 	GThread *thread;
 	int sources, arrived, stop;
@@ -36,12 +36,13 @@ static int keep_copy(void *context, void *record, size_t size)
 	struct inbox *inbox = context;
 
 	keep(inbox, g_memdup2(record, size));
-	return inbox->bytes < MOST_BYTES ? 0 : -ENOSPC;
+	return inbox->bytes < inbox->most_bytes ? 0 : -ENOSPC;
 }
 
 /* Mappings go second, so that all those which the stacks need are there. */
-static void drain(struct inbox *inbox)
+static void drain(struct inbox *inbox, size_t most_bytes)
 {
+	inbox->most_bytes = most_bytes;
 	ring_buffer__consume(inbox->ring);
 	inbox->lost = mappings_drain(inbox->mappings);
 }
@@ -57,7 +58,7 @@ static void *drain_when_woken(void *context)
 	while (epoll_wait(inbox->sources, &event, 1, -1) < 1 || event.data.fd != inbox->stop) {
 		g_mutex_lock(&inbox->lock);
 		if (inbox->bytes < MOST_BYTES)
-			drain(inbox);
+			drain(inbox, MOST_BYTES);
 		g_mutex_unlock(&inbox->lock);
 		eventfd_write(inbox->arrived, 1);
 	}
@@ -160,7 +161,8 @@ GPtrArray *inbox_take(struct inbox *inbox, u64 until)
 
 	eventfd_read(inbox->arrived, &ignored);
 	g_mutex_lock(&inbox->lock);
-	drain(inbox);
+	/* However large a reading was, what came before it must not be handled after it. */
+	drain(inbox, inbox->bytes + MOST_BYTES);
 	for_each_pointer(struct record_header, record, inbox->records) {
 		if (record->time > until) {
 			inbox->records->pdata[kept++] = record;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <time.h>
+#include <unistd.h>
 
 #define PAGES_PER_CPU 32
 
@@ -13,6 +14,7 @@ struct mappings {
 	struct perf_buffer *buffers;
 	void (*deliver)(void *context, void *record);
 	void *context;
+	size_t drained_bytes;
 	u64 lost;
 };
 
@@ -29,11 +31,6 @@ struct mmap2_event {
 	u64 inode, generation;
 	u32 protection, flags;
 	char path[];
-};
-
-struct lost_event {
-	struct perf_event_header header;
-	u64 id, count;
 };
 
 static void *record_new(const struct perf_event_header *event, enum record_kind kind, size_t size)
@@ -75,8 +72,7 @@ static enum bpf_perf_event_ret on_event(void *context, G_GNUC_UNUSED int cpu,
 	else if (event->type == PERF_RECORD_COMM && event->misc & PERF_RECORD_MISC_COMM_EXEC)
 		mappings->deliver(mappings->context, record_new(event, RECORD_UNMAP_ALL,
 								sizeof(struct record_header)));
-	else if (event->type == PERF_RECORD_LOST)
-		mappings->lost += ((struct lost_event *)event)->count;
+	mappings->drained_bytes += event->size;
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
@@ -88,6 +84,7 @@ struct mappings *mappings_open(int events_map, void (*deliver)(void *context, vo
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_TIME,
+		.read_format = PERF_FORMAT_LOST,
 		.sample_id_all = 1,
 		.mmap = 1,
 		.mmap2 = 1,
@@ -121,8 +118,23 @@ int mappings_fd(const struct mappings *mappings, int index)
 	return perf_buffer__buffer_fd(mappings->buffers, index);
 }
 
+/* perf's own record of a loss comes only with that CPU's next event, which may be never. */
+static u64 count_lost(const struct mappings *mappings)
+{
+	u64 lost = 0, value_and_lost[2];
+
+	for (int i = 0, fd; (fd = mappings_fd(mappings, i)) >= 0; i++)
+		if (read(fd, value_and_lost, sizeof(value_and_lost)) > 0)
+			lost += value_and_lost[1];
+	return lost;
+}
+
 u64 mappings_drain(struct mappings *mappings)
 {
+	mappings->drained_bytes = 0;
 	perf_buffer__consume(mappings->buffers);
+	/* Counting interrupts every CPU, so it is done only if a buffer can have been full. */
+	if (mappings->drained_bytes > PAGES_PER_CPU * PAGE_BYTES / 2)
+		mappings->lost = count_lost(mappings);
 	return mappings->lost;
 }

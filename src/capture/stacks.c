@@ -100,6 +100,9 @@ static void append_kernel(struct stacks *stacks, const struct wait_record *recor
 		const struct frame *frame =
 			kernel_frame(stacks, record->kernel[i] - (i || !is_sample));
 
+		/* A new thread's first resume comes from here, and not from __schedule. */
+		if (!is_sample && !strcmp(frame->function, "schedule_tail"))
+			g_ptr_array_set_size(stacks->frames, 0);
 		g_ptr_array_add(stacks->frames, (void *)frame);
 		if (!is_sample && !g_strcmp0(frame->function, "__schedule"))
 			g_ptr_array_set_size(stacks->frames, 0);

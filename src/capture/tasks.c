@@ -132,12 +132,9 @@ void tasks_fork(struct tasks *tasks, const struct thread_record *record)
 	process_add(tasks, &child);
 }
 
-void tasks_exec(struct tasks *tasks, const struct exec_record *record)
+static void begin_program(struct tasks *tasks, struct process *process, const char *name,
+			  const char *command)
 {
-	struct thread *thread = tasks_thread(tasks, &record->header);
-	struct process *process = thread->process;
-	g_autofree char *name = g_strndup(record->name, NAME_BYTES);
-
 	program_free(process->program);
 	/* perf's record of this exec was lost, and so may the new mappings have been. */
 	if (!process->in_exec) {
@@ -145,15 +142,47 @@ void tasks_exec(struct tasks *tasks, const struct exec_record *record)
 		process->space = space_open(tasks->symbols, process->pid);
 	}
 	process->program = program_new(&tasks->program_sink, process->space, process->pid);
-	process->name = g_intern_string(name);
-	process->command = command_line(record->command,
-					record->header.size - offsetof(struct exec_record, command))
-				   ?: process->name;
+	process->name = name;
+	process->command = command ?: name;
 	process->runtime = NULL;
-	process->in_exec = process->is_fork = process->needs_title = false;
-	tasks_set_loop(tasks, thread, 0);
+	process->in_exec = process->needs_title = false;
 	want_probe(tasks, process);
 	tasks->sink->process(tasks->sink->context, process, NULL);
+}
+
+void tasks_exec(struct tasks *tasks, const struct exec_record *record)
+{
+	struct thread *thread = tasks_thread(tasks, &record->header);
+	size_t command_size = record->header.size - offsetof(struct exec_record, command);
+	g_autofree char *name = g_strndup(record->name, NAME_BYTES);
+
+	thread->process->is_fork = false;
+	tasks_set_loop(tasks, thread, 0);
+	begin_program(tasks, thread->process, g_intern_string(name),
+		      command_line(record->command, command_size));
+}
+
+void tasks_reread(struct tasks *tasks, bool execs_too)
+{
+	GHashTableIter each;
+	void *any;
+
+	g_hash_table_iter_init(&each, tasks->processes);
+	while (g_hash_table_iter_next(&each, NULL, &any)) {
+		struct process *process = any;
+
+		if (process->exited_at || !proc_is_alive(process->pid))
+			continue;
+		if (!execs_too) {
+			space_reread(process->space);
+			want_probe(tasks, process);
+			continue;
+		}
+		process->in_exec = false;
+		process->is_fork &= runs_same_file(process->pid, process->parent_pid);
+		begin_program(tasks, process, proc_name(process->pid) ?: process->name,
+			      proc_command(process->pid));
+	}
 }
 
 void tasks_set_loop(struct tasks *tasks, struct thread *thread, u64 key)
@@ -256,6 +285,13 @@ static void free_dead(struct tasks *tasks, u64 before)
 	}
 }
 
+/* Readings have stopped showing it, and /proc has at most its zombie. */
+static bool exit_was_lost(const struct thread *thread, u64 time)
+{
+	return !thread->exited_at && thread->read_at + AFTERLIFE_NS < time &&
+	       (proc_runs(thread->process->pid, thread->tid) < 0 || !proc_is_alive(thread->tid));
+}
+
 void tasks_tidy(struct tasks *tasks, u64 time)
 {
 	GHashTableIter each;
@@ -265,8 +301,7 @@ void tasks_tidy(struct tasks *tasks, u64 time)
 	while (g_hash_table_iter_next(&each, NULL, &any)) {
 		struct thread *thread = any;
 
-		if (thread->read_at + AFTERLIFE_NS < time &&
-		    proc_runs(thread->process->pid, thread->tid) < 0)
+		if (exit_was_lost(thread, time))
 			tasks_exit(tasks, thread, time);
 		else if (thread->process->needs_title && !thread->exited_at)
 			retitle(tasks, thread->process);

@@ -38,6 +38,9 @@ void tasks_set_loop(struct tasks *tasks, struct thread *thread, u64 key);
 /* `mapping` is NULL when an exec removes them all. */
 void tasks_map(struct tasks *tasks, pid_t pid, const struct mapping *mapping);
 
+/* Takes from /proc what lost records would have told: mappings, and perhaps whole programs. */
+void tasks_reread(struct tasks *tasks, bool execs_too);
+
 /* Looks for runtimes where mappings have changed; with `all`, in every live process. */
 void tasks_probe(struct tasks *tasks, bool all);
 

@@ -58,7 +58,7 @@ static bool read_maps(struct space *space, const char *directory)
 		return false;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;)
 		map_line(space, line);
-	return space->regions->len;
+	return *text;
 }
 
 /* A process whose first thread has exited shows its mappings only under the other threads. */
@@ -75,14 +75,20 @@ static void read_maps_of_a_thread(struct space *space, const char *directory)
 	}
 }
 
-struct space *space_read(struct files *files, pid_t pid)
+void space_reread(struct space *space)
 {
-	g_autofree char *directory = g_strdup_printf("/proc/%d", pid);
-	struct space *space = space_new(files, pid, NULL);
+	g_autofree char *directory = g_strdup_printf("/proc/%d", space->viewpoint.pid);
 
 	viewpoint_refresh(&space->viewpoint);
 	if (!read_maps(space, directory))
 		read_maps_of_a_thread(space, directory);
+}
+
+struct space *space_read(struct files *files, pid_t pid)
+{
+	struct space *space = space_new(files, pid, NULL);
+
+	space_reread(space);
 	return space;
 }
 

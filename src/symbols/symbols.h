@@ -59,6 +59,9 @@ struct space *space_open(struct symbols *symbols, pid_t pid);
 /* The space of `child`, just forked from `parent`. Cheap: most children exec at once. */
 struct space *space_fork(const struct space *parent, pid_t child);
 
+/* Adds what /proc now shows, for when news of mappings was lost. */
+void space_reread(struct space *space);
+
 /* Forgets all mappings, as exec does. */
 void space_clear(struct space *space);
 

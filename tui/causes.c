@@ -62,7 +62,7 @@ static void fill(gconstpointer item, struct cell *cells)
 	cells[P50].value = finding->p50_ns ? (double)finding->p50_ns : NAN;
 	cells[P99].value = finding->p99_ns ? (double)finding->p99_ns : NAN;
 	cells[MAXIMUM] = (struct cell){ .value = waits ? (double)finding->max_ns : NAN,
-					.after = finding->open ? "+" : " " };
+					.after = finding->ongoing ? "+" : " " };
 	cells[THREADS].value = finding->thread_count;
 	cells[RESOURCE].text = cause->resource;
 	if (cause->site) {

@@ -76,7 +76,7 @@ static void draw_figures(struct pen *pen, const struct finding *finding)
 		g_string_append_printf(text, "; caused %s stall%s",
 				       text_count(finding->stalls).text,
 				       text_plural(finding->stalls));
-	if (finding->open)
+	if (finding->ongoing)
 		g_string_append(text, "; still waiting");
 	if (finding->cause->asynchronous)
 		g_string_append(text, "; asynchronous, so it held no thread");

@@ -84,14 +84,29 @@ static int current_measure(const struct tui *tui)
 	return tui->analysis->verdict == VERDICT_ON_CPU ? WEIGHT_ON_CPU : WEIGHT_OFF_CPU;
 }
 
+/* A large tree takes long to build, so typing a filter or changing views does not. */
+static void grow_tree(const struct tui *tui, enum flame_weight weight)
+{
+	static struct {
+		u64 edition;
+		enum flame_weight weight;
+		bool unfolded;
+	} grown;
+
+	if (flame && grown.edition == tui->edition && grown.weight == weight &&
+	    grown.unfolded == tui->unfolded)
+		return;
+	flame_free(flame);
+	flame = flame_new(tui->analysis, weight, tui->unfolded ? NULL : frame_is_folded);
+	grown = (__typeof__(grown)){ tui->edition, weight, tui->unfolded };
+}
+
 static void load(struct tui *tui)
 {
 	int chosen = current_measure(tui);
 	const struct flame_node *match;
 
-	flame_free(flame);
-	flame = flame_new(tui->analysis, chosen == ASYNCHRONOUS ? WEIGHT_OFF_CPU : chosen,
-			  tui->unfolded ? NULL : frame_is_folded);
+	grow_tree(tui, chosen == ASYNCHRONOUS ? WEIGHT_OFF_CPU : chosen);
 	base = chosen == ASYNCHRONOUS ? &flame->asynchronous : &flame->root;
 	if (!base->child_count)
 		base = NULL;

@@ -9,7 +9,7 @@
 #define ELLIPSIS "…"
 
 static const char symbols[] = "…·─│▏└▸▾▴←→↑↓░━▁▂▃▄▅▆▇█";
-static const char stand_ins[] = ">--||`>v^<>^v.=__..::##";
+static const char stand_ins[] = "~--||\\>v^<>^v.=__..::##";
 
 static char stand_in(gunichar character)
 {

@@ -136,6 +136,7 @@ void screen_draw(struct tui *tui)
 {
 	struct pen pen = pen_screen();
 
+	tui->drawn = tui_view(tui);
 	erase();
 	if (COLS < SMALLEST_WIDTH || LINES < SMALLEST_HEIGHT)
 		pen_wrap(&pen, STYLE_PLAIN, LINES, "The terminal is too small; q quits.");

@@ -17,7 +17,7 @@ static const struct look looks[STYLE_CLASS] = {
 	[STYLE_PLAIN] = { { DEFAULT, DEFAULT }, { DEFAULT, DEFAULT }, A_NORMAL, A_NORMAL },
 	[STYLE_STRONG] = { { DEFAULT, DEFAULT }, { DEFAULT, DEFAULT }, A_BOLD, A_BOLD },
 	[STYLE_FAINT] = { { 244, DEFAULT }, { DEFAULT, DEFAULT }, A_NORMAL, A_NORMAL },
-	[STYLE_HEADING] = { { 32, DEFAULT }, { COLOR_CYAN, DEFAULT }, A_BOLD, A_BOLD },
+	[STYLE_HEADING] = { { 32, DEFAULT }, { DEFAULT, DEFAULT }, A_BOLD, A_BOLD },
 	[STYLE_SITE] = { { DEFAULT, DEFAULT }, { DEFAULT, DEFAULT }, A_BOLD, A_BOLD },
 	[STYLE_ALARM] = { { 196, DEFAULT }, { COLOR_RED, DEFAULT }, A_BOLD, A_BOLD },
 	[STYLE_WARNING] = { { 166, DEFAULT }, { COLOR_MAGENTA, DEFAULT }, A_NORMAL, A_BOLD },
@@ -31,19 +31,20 @@ static const struct look looks[STYLE_CLASS] = {
 				 A_REVERSE },
 };
 
+/* Of the basic eight, yellow is lost on white and blue on black. */
 static const struct {
 	short rich, pale, basic;
 	const char *letter;
 } classes[CLASS_COUNT] = {
-	[CLASS_NETWORK] = { 33, 111, COLOR_BLUE, "n" },
+	[CLASS_NETWORK] = { 33, 111, COLOR_CYAN, "n" },
 	[CLASS_CHILD] = { 135, 183, COLOR_MAGENTA, "c" },
-	[CLASS_PIPE] = { 166, 215, COLOR_YELLOW, "p" },
-	[CLASS_FILE] = { 136, 186, COLOR_YELLOW, "f" },
+	[CLASS_PIPE] = { 166, 215, COLOR_RED, "p" },
+	[CLASS_FILE] = { 136, 186, COLOR_MAGENTA, "f" },
 	[CLASS_RUNQUEUE] = { 197, 210, COLOR_RED, "r" },
 	[CLASS_THROTTLED] = { 131, 181, COLOR_RED, "t" },
 	[CLASS_LOCK] = { 163, 212, COLOR_MAGENTA, "l" },
 	[CLASS_SLEEP] = { 31, 110, COLOR_CYAN, "s" },
-	[CLASS_MEMORY] = { 99, 147, COLOR_BLUE, "m" },
+	[CLASS_MEMORY] = { 99, 147, COLOR_MAGENTA, "m" },
 	[CLASS_STOPPED] = { 95, 138, COLOR_RED, "z" },
 	[CLASS_OTHER] = { 66, 109, COLOR_CYAN, "o" },
 	[CLASS_ON_CPU] = { 34, 114, COLOR_GREEN, "#" },

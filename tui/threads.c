@@ -32,7 +32,7 @@ enum {
 static const struct column columns[] = {
 	[ID] = { "ID", COLUMN_ID, 7, 0 },
 	[NAME] = { "NAME", COLUMN_TEXT, 0, 0 },
-	[WALL] = { "WALL", COLUMN_DURATION, 6, 76 },
+	[WALL] = { "WALL", COLUMN_DURATION, 7, 76 },
 	[ON_CPU] = { "CPU", COLUMN_PERCENT, 4, 0 },
 	[RUNQUEUE] = { "RUNQ", COLUMN_PERCENT, 4, 0 },
 	[BLOCKED] = { "BLOCK", COLUMN_PERCENT, 5, 0 },

@@ -5,7 +5,7 @@
 #include "tui/table.h"
 #include "tui/view.h"
 
-#define SCALE_WIDTH 14
+#define SCALE_WIDTH 15
 /* A live timeline squeezes its columns until it spans this many slices, and then scrolls. */
 #define LIVE_SLICES 180
 #define TICK_COLUMNS 15

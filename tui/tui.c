@@ -46,8 +46,10 @@ static void catch_up(struct tui *tui)
 	}
 	if (tui->analysis && !is_current(tui, &selection))
 		drop_analysis(tui);
-	if (!tui->analysis && selection.from < selection.to)
+	if (!tui->analysis && selection.from < selection.to) {
 		tui->analysis = analysis_new(tui->profile, &selection);
+		tui->edition++;
+	}
 	tui->analysed_ns = tui->window.length_ns;
 	if (tui->loaded != view && view->load && tui->analysis)
 		view->load(tui);
@@ -235,6 +237,9 @@ static void take_key(struct tui *tui, int key)
 		return;
 	}
 	catch_up(tui);
+	/* A view learns the size of a page by drawing, and keys may be typed ahead of that. */
+	if (tui->drawn != view)
+		screen_draw(tui);
 	if ((tui->analysis || view->standalone) && view->key(tui, key))
 		return;
 	if (common_key(tui, key))

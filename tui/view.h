@@ -27,11 +27,12 @@ struct tui {
 	const struct process_info *process; /* either narrows the analysis */
 	const struct thread_info *thread;
 	struct analysis *analysis; /* NULL while the window is empty */
-	u64 analysed_ns;	   /* the window's length when that was made */
+	u64 edition;		   /* how many analyses there have been */
+	u64 analysed_ns;	   /* the window's length at the last */
 
 	const struct view *tab;
 	const struct view *page; /* opened over the tab, or NULL */
-	const struct view *loaded;
+	const struct view *loaded, *drawn;
 	u64 opened; /* the identity of the finding in detail_view */
 	bool show_idle, unfolded;
 	struct prompt filter, save_as;

@@ -30,7 +30,7 @@ struct portion {
 	double count;
 	u64 sampled_lengths; /* a bit for each bucket that estimated_ns rests on */
 	u32 stalls;
-	bool open;
+	bool open, ongoing;
 	const char *idle_reason; /* NULL unless it counts as idle */
 	struct finding *finding; /* NULL for computing that holds nothing up */
 };
@@ -62,8 +62,9 @@ struct finding {
 	u32 thread_count;
 	const struct thread_summary *worst_thread;
 	double worst_share; /* of that thread's wall time */
-	bool estimated, open;
-	bool significant; /* enough for a verdict */
+	bool estimated;
+	bool open, ongoing; /* a wait crosses either edge of the stretch; its end */
+	bool significant;   /* enough for a verdict */
 	const char *idle_reason;
 	const char *advice;	/* NULL where there is nothing specific to say */
 	char *detail;		/* one more sentence of facts, or NULL */

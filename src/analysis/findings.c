@@ -176,6 +176,7 @@ static void summarise(struct finding *finding, const struct analysis *analysis)
 		finding->estimated |=
 			portion->estimated_ns || portion->cause->class == CLASS_ON_CPU;
 		finding->open |= portion->open;
+		finding->ongoing |= portion->ongoing;
 		if (portion->thread->info->loop == LOOP_OWN) {
 			finding->stalled_ns += portion->stalled_ns;
 			finding->stalls += portion->stalls;

@@ -16,6 +16,7 @@ struct step {
 /* The way from a root to one portion's leaf. */
 struct path {
 	const struct portion *portion;
+	enum wait_class class; /* its cause's, kept near for speed */
 	struct step steps[];
 };
 
@@ -80,6 +81,7 @@ static struct path *path_new(const struct path_maker *maker, const struct portio
 	struct step *step = path->steps;
 
 	path->portion = portion;
+	path->class = cause->class;
 	if (!cause->asynchronous)
 		*step++ =
 			(struct step){ portion->idle_reason ? maker->idle_section : maker->section,
@@ -129,7 +131,7 @@ static void weigh(struct flame_node *node, struct path **paths, u32 count)
 	node->idle = count > 0;
 	for (u32 i = 0; i < count; i++) {
 		const struct portion *portion = paths[i]->portion;
-		enum wait_class class = portion->cause->class;
+		enum wait_class class = paths[i]->class;
 
 		node->total_ns += portion->total_ns;
 		node->estimated_ns += portion->estimated_ns;
@@ -150,8 +152,14 @@ static u32 run_length(struct path **paths, u32 count, u32 depth)
 {
 	u32 length = 1;
 
-	while (length < count && same_step(&paths[0]->steps[depth], &paths[length]->steps[depth]))
-		length++;
+	while (length < count) {
+		u32 middle = (length + count) / 2;
+
+		if (same_step(&paths[0]->steps[depth], &paths[middle]->steps[depth]))
+			length = middle + 1;
+		else
+			count = middle;
+	}
 	return length;
 }
 

@@ -112,8 +112,8 @@ static void add_tally(struct analysis *analysis, struct portion *portion, const 
 	portion->total_ns += tally->total_ns;
 	portion->stalled_ns += tally->stalled_ns;
 	portion->max_ns = MAX(portion->max_ns, tally->max_ns);
-	portion->open |= tally->flags & TALLY_CLIPPED ||
-			 (tally->flags & TALLY_UNFINISHED && counts && tally->count > 0);
+	portion->ongoing |= tally->flags & TALLY_UNFINISHED && counts && tally->count > 0;
+	portion->open |= tally->flags & TALLY_CLIPPED || portion->ongoing;
 	if (counts) {
 		portion->count += tally->count;
 		portion->stalls += tally->stalls;

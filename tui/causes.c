@@ -40,6 +40,7 @@ static const struct column columns[] = {
 };
 
 static double window_seconds;
+static bool all_children;
 
 static void fill(gconstpointer item, struct cell *cells)
 {
@@ -61,8 +62,9 @@ static void fill(gconstpointer item, struct cell *cells)
 	cells[RATE].after = waits ? "/s" : NULL;
 	cells[P50].value = finding->p50_ns ? (double)finding->p50_ns : NAN;
 	cells[P99].value = finding->p99_ns ? (double)finding->p99_ns : NAN;
-	cells[MAXIMUM] = (struct cell){ .value = waits ? (double)finding->max_ns : NAN,
-					.after = finding->ongoing ? "+" : " " };
+	cells[MAXIMUM] =
+		(struct cell){ .value = waits && finding->max_ns ? (double)finding->max_ns : NAN,
+			       .after = finding->ongoing ? "+" : " " };
 	cells[THREADS].value = finding->thread_count;
 	cells[RESOURCE].text = cause->resource;
 	if (cause->site) {
@@ -80,7 +82,9 @@ static u64 identify(gconstpointer item)
 
 static const GPtrArray *children(gconstpointer item)
 {
-	return ((const struct finding *)item)->under;
+	const struct finding *finding = item;
+
+	return all_children || finding->significant ? finding->under : NULL;
 }
 
 static bool stack_matches(gconstpointer item, const char *filter)
@@ -106,7 +110,8 @@ static void load(struct tui *tui)
 	if (tui->show_idle)
 		g_ptr_array_extend(findings, tui->analysis->idle, NULL, NULL);
 	/* What the children of one cause did must not push the next cause off the screen. */
-	table.most_children = tui->unfolded ? 0 : FOLDED_CHILDREN;
+	all_children = tui->unfolded || *tui->filter.text;
+	table.most_children = all_children ? 0 : FOLDED_CHILDREN;
 	table_load(&table, findings, tui->filter.text);
 }
 

@@ -1,6 +1,7 @@
 /* All about one finding: on a page of its own, or as a preview under a list. */
 #include <math.h>
 
+#include "analysis/histogram.h"
 #include "analysis/phrases.h"
 #include "common/text.h"
 #include "tui/view.h"
@@ -10,7 +11,7 @@
 #define WHOLE_PREVIEW_LINES 12
 #define MOST_LINES 20
 #define MOST_ENTRIES 8
-#define MOST_BARS 14
+#define MOST_BARS 32
 #define BAR_WIDTH 40
 
 static const struct finding *opened;
@@ -105,46 +106,37 @@ static void draw_facts(const struct tui *tui, struct pen *pen, const struct find
 	draw_labelled(pen, "fix", MOST_LINES, finding->advice);
 }
 
-static u64 bucket_start(int bucket)
-{
-	return bucket ? bucket_middle(bucket - 1) / 2 + bucket_middle(bucket) / 2 : 0;
-}
-
-/* Neighbouring buckets are joined until the bars fit. */
 static void draw_histogram(struct pen *pen, const struct finding *finding)
 {
-	const struct histogram_bar *bars = (void *)finding->histogram->data;
+	int width = MIN(BAR_WIDTH, pen_room(pen) - 32), first = MOST_BARS, last = 0;
 	double counts[MOST_BARS] = { 0 }, peak = 0;
 	g_autofree char *remark = NULL;
-	int first, last, step = 1;
 
-	if (!finding->histogram->len)
-		return;
-	first = bars[0].bucket;
-	last = bars[finding->histogram->len - 1].bucket;
-	while (last / step - first / step >= MOST_BARS)
-		step *= 2;
-	for_each_item(struct histogram_bar, bar, finding->histogram) {
-		counts[bar->bucket / step - first / step] += bar->count;
-		peak = MAX(peak, counts[bar->bucket / step - first / step]);
+	histogram_count(finding, counts, MOST_BARS);
+	for (int n = 0; n < MOST_BARS; n++) {
+		if (counts[n] <= 0)
+			continue;
+		first = MIN(first, n);
+		last = n;
+		peak = MAX(peak, counts[n]);
 	}
+	if (peak <= 0)
+		return;
 	remark = g_strdup_printf("p50 %s · p99 %s · max %s", text_duration(finding->p50_ns).text,
 				 text_duration(finding->p99_ns).text,
 				 text_duration(finding->max_ns).text);
 	detail_heading(pen, "Latency", remark);
-	for (int i = 0; peak > 0 && i <= last / step - first / step; i++) {
-		int width = MIN(BAR_WIDTH, pen->right - pen->left - 32);
-		int bucket = (first / step + i) * step;
-
-		pen_field(pen, STYLE_PLAIN, 9, FIT_RIGHT, text_duration(bucket_start(bucket)).text);
+	for (int n = first; n <= last; n++) {
+		pen_field(pen, STYLE_PLAIN, 9, FIT_RIGHT, text_duration(histogram_edge(n)).text);
 		pen_put(pen, STYLE_FAINT, " -");
 		pen_field(pen, STYLE_PLAIN, 7, FIT_RIGHT,
-			  text_duration(bucket_start(bucket + step)).text);
+			  text_duration(histogram_edge(n + 1)).text);
 		pen_put(pen, STYLE_FAINT, " │");
 		pen_repeat(pen, STYLE_CLASS + finding->cause->class, "▇",
-			   ceil(counts[i] / peak * width));
-		if (counts[i] > 0)
-			pen_print(pen, STYLE_PLAIN, " %s", text_count(counts[i]).text);
+			   ceil(counts[n] / peak * width));
+		if (counts[n] > 0)
+			pen_print(pen, STYLE_PLAIN, " %s%s", finding->estimated ? "~" : "",
+				  text_count(counts[n]).text);
 		pen_newline(pen);
 	}
 }

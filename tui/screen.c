@@ -26,6 +26,17 @@ static char *describe_window(const struct tui *tui)
 			       text_duration(analysis->window_ns).text);
 }
 
+static void count_threads(const struct analysis *analysis, GString *title)
+{
+	guint own = 0, all = analysis->threads->len;
+
+	for_each_pointer(struct thread_summary, thread, analysis->threads)
+		own += !thread->nested;
+	g_string_append_printf(title, " · %s thread%s", text_count(own).text, text_plural(own));
+	if (own < all)
+		g_string_append_printf(title, ", and %s in children", text_count(all - own).text);
+}
+
 static void draw_title(const struct tui *tui, struct pen *pen)
 {
 	const char *state = tui->ending
@@ -38,9 +49,7 @@ static void draw_title(const struct tui *tui, struct pen *pen)
 	int right = pen_measure(window) + pen_measure(badge) + 3;
 
 	if (tui->analysis)
-		g_string_append_printf(title, " · %s thread%s",
-				       text_count(tui->analysis->threads->len).text,
-				       text_plural(tui->analysis->threads->len));
+		count_threads(tui->analysis, title);
 	pen_put(pen, STYLE_BAND, " ");
 	pen_field(pen, STYLE_BAND, pen_room(pen) - right, FIT_LEFT, title->str);
 	pen_print(pen, STYLE_BAND, "  %s ", window);

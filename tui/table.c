@@ -94,7 +94,7 @@ static void add_rows(struct table *table, const GPtrArray *items, const char *fi
 
 		g_array_append_val(entries, entry);
 	}
-	if (depth && table->most_children && !*filter)
+	if (depth && table->most_children)
 		g_array_set_size(entries, MIN(entries->len, table->most_children));
 	if (table->sort)
 		g_array_sort_with_data(entries, compare_entries, (gpointer)table->sort);

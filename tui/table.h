@@ -43,7 +43,7 @@ struct table_kind {
 struct table {
 	const struct table_kind *kind;
 	const struct column *sort; /* NULL for the order given */
-	guint most_children;	   /* of one row, unless there is a filter; 0 for no limit */
+	guint most_children;	   /* of one row; 0 for no limit */
 	GArray *rows;
 	int cursor, first, page;
 	bool following; /* until the user picks a row, the cursor stays on the first */

@@ -1,6 +1,7 @@
 /* The report's charts. They are boxes sized in percent, so they fit any page and need no script. */
 #include <math.h>
 
+#include "analysis/histogram.h"
 #include "common/text.h"
 #include "output/html.h"
 #include "output/markup.h"
@@ -239,20 +240,12 @@ static void write_histogram(FILE *out, const struct histogram *histogram)
 
 void html_wait_histogram(FILE *out, const struct finding *finding)
 {
-	struct histogram histogram = { .edges = { 0, NS_PER_US, 2 * NS_PER_US, 5 * NS_PER_US },
-				       .style = class_name(finding->cause->class),
+	struct histogram histogram = { .style = class_name(finding->cause->class),
 				       .estimated = finding->estimated };
-	int at = 0;
 
-	for (int n = 4; n <= MOST_BARS; n++)
-		histogram.edges[n] = 10 * histogram.edges[n - 3];
-	for_each_item(struct histogram_bar, bar, finding->histogram) {
-		/* By a bucket's top, so that a sleep of just over 20 ms is not counted under it. */
-		while (at < MOST_BARS - 1 &&
-		       bucket_middle(bar->bucket) * 1.03 >= histogram.edges[at + 1])
-			at++;
-		histogram.counts[at] += bar->count;
-	}
+	for (int n = 0; n <= MOST_BARS; n++)
+		histogram.edges[n] = histogram_edge(n);
+	histogram_count(finding, histogram.counts, MOST_BARS);
 	write_histogram(out, &histogram);
 }
 

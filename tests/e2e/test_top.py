@@ -99,6 +99,12 @@ def test_hang_shows_and_grows():
 
 
 @slow
+def test_sampled_waits_are_marked():
+    target = start(build("top.c"), "swap")
+    Screen("-p", target.pid, "--stack-rate", "10").wait(r"^ sleep +~\d+%", "~ sampled")
+
+
+@slow
 def test_cursor_stays_on_its_row():
     target, screen = watch_swap()
     screen.press("w", "w", "w", "j")
@@ -240,6 +246,16 @@ def test_command_output_stays_in_its_view():
     screen.wait("^ 300000$", re.escape(r"\x1b[2Joutput"))
     screen.press("q")
     assert screen.back_in_shell() == 3
+
+
+@slow
+def test_command_outlives_the_screen():
+    screen = Screen("--", "sh", "-c", "until [ -e go ]; do sleep 0.05; done; echo a; echo alive")
+    screen.wait("CLASS")
+    screen.press("q")
+    screen.wait("still running")
+    (screen.directory / "go").touch()
+    screen.wait("^alive$")
 
 
 @slow

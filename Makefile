@@ -1,6 +1,12 @@
 VERSION := 0.1.0
 BUILD ?= build
 
+# A build of its own, since libFuzzer instruments every object.
+ifeq ($(MAKECMDGOALS),fuzz)
+override BUILD := $(BUILD)/fuzz
+FUZZING := -fsanitize=fuzzer
+endif
+
 ifeq ($(origin CC),default)
 CC := clang
 endif
@@ -19,13 +25,7 @@ LDLIBS := $(shell pkg-config --libs $(PACKAGES)) -liberty -lm
 BPF_WARNINGS := -Wno-unused-parameter
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. -Isrc \
 	-idirafter /usr/include/x86_64-linux-gnu
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-
-# A build of its own, since libFuzzer instruments every object.
-ifeq ($(MAKECMDGOALS),fuzz)
-BUILD := $(BUILD)/fuzz
-SANITIZE += -fsanitize=fuzzer
-endif
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all $(FUZZING)
 
 SOURCES := $(wildcard src/*/*.c tui/*.c)
 PPROF := $(BUILD)/pprof.pb-c

@@ -1,0 +1,184 @@
+"""Throughput that real servers lose. A tracer shares the server's CPU, which charges it its own."""
+import contextlib
+import functools
+import http.client
+import re
+import socket
+import subprocess
+import time
+from pathlib import Path
+from typing import Callable, ContextManager, Iterator, NamedTuple, Optional
+
+from bench_support import (CPUS, SCRATCH, WORKLOADS, Settings, built, on_cpu, print_heading,
+                           print_row, running, spread)
+from tracers import OFFCPUTIME, OURS, PERF, Tracer, py_spy, tracing
+
+SERVER_CPU, CLIENT_CPU = CPUS[-1], CPUS[0]
+SPAN_S = 1.0
+# Past offcpu's first burst of stacks, and its search for event loops.
+SETTLE_S = 0.5
+
+
+class Service(NamedTuple):
+    """A server under a load that never pauses."""
+    pid: int
+    requests: Callable[[], int]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def await_port(port: int) -> None:
+    for _ in range(1000):
+        with contextlib.suppress(ConnectionError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.01)
+    raise SystemExit(f"nothing listens on port {port}")
+
+
+def number_after(pattern: str, text: str) -> int:
+    found = re.search(pattern + r"(\d+)", text)
+    assert found, text
+    return int(found[1])
+
+
+def fetch(port: int, path: str) -> str:
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().read().decode()
+
+
+def client(*command: object) -> ContextManager[object]:
+    return running(on_cpu(CLIENT_CPU, *command), stdout=subprocess.DEVNULL,
+                   stderr=subprocess.DEVNULL)
+
+
+@contextlib.contextmanager
+def under_wrk(port: int, command: list[object], counter: str = "") -> Iterator[Service]:
+    with running(on_cpu(SERVER_CPU, *command)) as server:
+        await_port(port)
+        with client("wrk", "-t1", "-c16", "-d1h", f"http://127.0.0.1:{port}/"):
+            yield Service(server.pid, lambda: number_after(counter, fetch(port, "/count")))
+
+
+def nginx(proxying: bool = False) -> ContextManager[Service]:
+    port, backend = free_port(), free_port()
+    answer = ('proxy_pass http://backend; proxy_http_version 1.1; proxy_set_header Connection "";'
+              if proxying else 'return 200 "ok";')
+    (SCRATCH / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid nginx.pid; events {{}}
+        http {{ access_log off; keepalive_requests 1000000000;
+            upstream backend {{ server 127.0.0.1:{backend}; keepalive 32;
+                keepalive_requests 1000000000; }}
+            server {{ listen 127.0.0.1:{backend}; return 200 "ok"; }}
+            server {{ listen 127.0.0.1:{port};
+                location / {{ {answer} }} location /count {{ stub_status; }} }} }}""")
+    return under_wrk(port, ["/usr/sbin/nginx", "-p", SCRATCH, "-c", "nginx.conf", "-e", "stderr"],
+                     r"requests\s+\d+ \d+ ")
+
+
+def go() -> ContextManager[Service]:
+    port = free_port()
+    return under_wrk(port, [built("server.go"), port])
+
+
+def python() -> ContextManager[Service]:
+    port = free_port()
+    return under_wrk(port, ["/usr/bin/python3", WORKLOADS / "deep_server.py", port])
+
+
+@contextlib.contextmanager
+def redis(connections: int) -> Iterator[Service]:
+    port = free_port()
+    with running(on_cpu(SERVER_CPU, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save",
+                        "", "--loglevel", "warning"), cwd=SCRATCH) as server:
+        await_port(port)
+        with client("redis-benchmark", "-p", port, "-c", connections, "-n", 2_000_000_000, "-q",
+                    "-t", "get"), socket.create_connection(("127.0.0.1", port)) as control:
+            def commands() -> int:
+                control.sendall(b"INFO stats\r\n")
+                return number_after("total_commands_processed:", control.recv(1 << 16).decode())
+
+            yield Service(server.pid, commands)
+
+
+@contextlib.contextmanager
+def postgresql(connections: int) -> Iterator[Service]:
+    """With one connection the target is its backend, as offcputime follows one process."""
+    programs, port = sorted(Path("/usr/lib/postgresql").glob("*/bin"))[-1], free_port()
+    data, script = SCRATCH / f"postgres-{port}", SCRATCH / "lookup.sql"
+    login = ["-h", "127.0.0.1", "-p", str(port), "-U", "postgres", "postgres"]
+    run = functools.partial(subprocess.run, check=True, capture_output=True, text=True, cwd="/")
+
+    def query(text: str) -> str:
+        return str(run([programs / "psql", "-Atc", text, *login]).stdout)
+
+    run(["install", "-d", "-o", "postgres", data])
+    run([programs / "initdb", "--no-sync", "-D", data], user="postgres")
+    script.write_text("\\set id random(1, 100000)\n"
+                      "select abalance, nextval('done') from pgbench_accounts where aid = :id;\n")
+    with running(on_cpu(SERVER_CPU, programs / "postgres", "-D", data, "-p", port, "-k", data, "-h",
+                        "127.0.0.1", "-c", "synchronous_commit=off"),
+                 user="postgres", cwd="/", stderr=subprocess.DEVNULL) as server:
+        while subprocess.run([programs / "pg_isready", "-q", *login[:-1]]).returncode:
+            time.sleep(0.05)
+        run([programs / "pgbench", "-i", *login])
+        query("create sequence done")
+        with client(programs / "pgbench", "-n", "-T", 3600, "-c", connections, "-f", script,
+                    *login):
+            time.sleep(0.5)
+            backend = query("select min(pid) from pg_stat_activity "
+                            "where application_name = 'pgbench'")
+            yield Service(int(backend) if connections == 1 else server.pid,
+                          lambda: int(query("select last_value from done")))
+        # Its children are in process groups of their own.
+        run([programs / "pg_ctl", "-D", data, "-m", "immediate", "-W", "stop"], user="postgres")
+        server.wait()
+
+
+def rate(service: Service) -> float:
+    first, began = service.requests(), time.monotonic()
+    time.sleep(SPAN_S)
+    return (service.requests() - first) / (time.monotonic() - began)
+
+
+def measure_row(settings: Settings, service: Service,
+                tracers: list[Tracer]) -> tuple[list[float], dict[Tracer, list[float]]]:
+    time.sleep(SPAN_S)
+    untraced = [rate(service)]
+    lost: dict[Tracer, list[float]] = {tracer: [] for tracer in tracers}
+    for _ in range(settings.rounds):
+        for tracer in tracers:
+            with tracing(tracer, service.pid, SERVER_CPU) as trace:
+                trace.wait(SETTLE_S)
+                traced = rate(service)
+            time.sleep(0.1)
+            untraced.append(rate(service))
+            lost[tracer].append(100 * (1 - 2 * traced / (untraced[-2] + untraced[-1])))
+    return untraced, lost
+
+
+def measure(settings: Settings) -> None:
+    usual = [OURS, OFFCPUTIME, PERF]
+    columns: list[Optional[Tracer]] = [*usual, py_spy()]
+    rows: list[tuple[str, Callable[[], ContextManager[Service]], list[Optional[Tracer]]]] = [
+        ("redis, 1 connection", lambda: redis(1), [*usual]),
+        ("redis, 50 connections", lambda: redis(50), [*usual]),
+        ("nginx", nginx, [*usual]),
+        ("nginx, proxying", lambda: nginx(proxying=True), [*usual]),
+        ("PostgreSQL, 1 connection", lambda: postgresql(1), [*usual]),
+        ("PostgreSQL, 8 connections", lambda: postgresql(8), [OURS]),
+        ("Go", go, [*usual]),
+        ("Python, 50 frames deep", python, columns),
+    ]
+    print_heading("% of throughput lost", "requests a second", *(t.name for t in usual), "py-spy")
+    for name, start, candidates in rows:
+        tracers = [tracer for tracer in candidates if tracer and settings.wants(name, tracer.name)]
+        if not tracers:
+            continue
+        with start() as service:
+            untraced, lost = measure_row(settings, service, tracers)
+        print_row([name, spread(untraced),
+                   *(spread(lost.get(tracer, []) if tracer else [], ".1f") for tracer in columns)])

@@ -1,0 +1,23 @@
+"""deep_server.py PORT: a threaded server that waits, computes and answers 50 frames deep."""
+import itertools
+import json
+import socket
+import sys
+import threading
+
+requests = itertools.count()
+
+
+def serve(connection: socket.socket, depth: int) -> None:
+    if depth:
+        return serve(connection, depth - 1)
+    with connection:
+        while connection.recv(4096):
+            body = json.dumps([next(requests), {str(key): key for key in range(50)}]).encode()
+            head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body)
+            connection.sendall(head + body)
+
+
+with socket.create_server(("127.0.0.1", int(sys.argv[1]))) as listener:
+    while True:
+        threading.Thread(target=serve, args=(listener.accept()[0], 50), daemon=True).start()

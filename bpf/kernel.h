@@ -14,6 +14,7 @@
 #define TASK_STOPPED 0x4
 #define TASK_TRACED 0x8
 #define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
 #define TASK_FROZEN 0x8000
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
@@ -39,16 +40,35 @@ struct pid {
 
 struct kernfs_node {
 	const char *name;
+	void *priv;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
 };
 
 struct cgroup {
+	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
+	void *root;
+};
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct css_set {
+	struct list_head cgrp_links;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
 };
 
 struct task_group {
-	struct {
-		struct cgroup *cgroup;
-	} css;
+	struct cgroup_subsys_state css;
 	struct task_group *parent;
 	struct {
 		__s64 period;
@@ -150,6 +170,7 @@ struct task_struct {
 	__u64 start_time;
 	char comm[16];
 	struct files_struct *files;
+	struct css_set *cgroups;
 	struct {
 		unsigned long fsbase;
 	} thread;

@@ -1,24 +1,32 @@
 /* Follows traced threads through fork, exec and waiting for children. */
 #pragma once
 
-#include "bpf/tasks.h"
+#include "bpf/scope.h"
 #include "bpf/walk.h"
+
+static __always_inline bool is_born_target(struct task_struct *parent, struct task_struct *child)
+{
+	if (settings.scope == SCOPE_PROCESSES)
+		return traced_state(parent);
+	return settings.scope != SCOPE_THREADS && controls.window_open && is_target(child);
+}
 
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
 	struct task_struct *child = (struct task_struct *)arguments[1];
-	struct thread_state *parent = traced_state((struct task_struct *)arguments[0]), *state;
+	struct task_struct *parent = (struct task_struct *)arguments[0];
+	struct thread_state *state;
 
-	if (!parent || settings.scope == SCOPE_THREADS || bpf_ktime_get_ns() > controls.window_end)
+	if (!is_born_target(parent, child) || bpf_ktime_get_ns() > controls.window_end)
 		return 0;
 	state = thread_create(child);
 	if (!state)
 		return 0;
 	state->flags = WAIT_PREEMPTED;
 	thread_begin(state, child, PHASE_RUNNABLE);
-	if (state->identity.pid != parent->identity.pid)
-		walk_config_inherit(parent->identity.pid, state->identity.pid);
+	if (state->identity.pid != pid_of(parent))
+		walk_config_inherit(pid_of(parent), state->identity.pid);
 	thread_announce(state, child, RECORD_FORK);
 	return 0;
 }

@@ -2,59 +2,12 @@
 #pragma once
 
 #include "bpf/scheduler.h"
+#include "bpf/scope.h"
 
-#define MAX_ANCESTORS 256
 #define ATTEMPTS 3
-
-/* The pids, or tids, that the user named. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1); /* set before loading */
-	__type(key, __u32);
-	__type(value, __u8);
-} targets SEC(".maps");
 
 SCRATCH(readings, struct thread_record, 1);
 SCRATCH(accounts, struct account, 1); /* too large for the stack that 6.1 allows */
-
-struct ancestry {
-	struct task_struct *task;
-	bool found;
-};
-
-static long ancestor_step(__u32 index, struct ancestry *ancestry)
-{
-	struct task_struct *task = ancestry->task;
-	__u32 pid = pid_number((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
-
-	if (!pid || pid == settings.own_pid)
-		return 1;
-	ancestry->found = bpf_map_lookup_elem(&targets, &pid);
-	ancestry->task = BPF_CORE_READ(task, real_parent);
-	return ancestry->found ? 1 : 0;
-}
-
-static __always_inline bool is_target(struct task_struct *task)
-{
-	struct ancestry ancestry = { task, false };
-
-	if (settings.scope == SCOPE_THREADS)
-		return scratch(&targets, tid_of(task));
-	bpf_loop(MAX_ANCESTORS, ancestor_step, &ancestry, 0);
-	return ancestry.found;
-}
-
-/* The reader is offcpu itself. */
-static __always_inline void namespace_learn(void)
-{
-	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
-	struct upid *upid = (void *)BPF_CORE_READ(bpf_get_current_task_btf(), thread_pid) +
-			    bpf_core_field_offset(struct pid, numbers) +
-			    (__u64)pid->level * bpf_core_type_size(struct upid);
-
-	own_level = pid->level;
-	own_namespace = (__u64)BPF_CORE_READ(upid, ns);
-}
 
 static __always_inline void seed(struct thread_state *state, struct task_struct *task)
 {
@@ -74,6 +27,47 @@ static __always_inline bool seeded_wrongly(const struct thread_state *state,
 {
 	return state->seeded == state->account.sequence &&
 	       (state->account.phase == PHASE_ON_CPU) != is_on_cpu(task);
+}
+
+/* Returns the task's state if it is traced now. */
+static __always_inline struct thread_state *seed_if_due(struct task_struct *task)
+{
+	struct thread_state *state = traced_state(task);
+
+	if (state && !seeded_wrongly(state, task)) {
+		state->seeded = 0;
+		return state;
+	}
+	if (!state && is_target(task))
+		state = thread_create(task);
+	if (state)
+		seed(state, task);
+	return state;
+}
+
+/*
+ * This comes once for all the threads of a process. The one that it names is traced at once, as it
+ * may be about to exec; a reading then finds the others, and drops those that have left.
+ */
+SEC("tp_btf/cgroup_attach_task")
+int on_move(__u64 *arguments)
+{
+	struct task_struct *task = (struct task_struct *)arguments[2];
+	struct thread_state *state = traced_state(task);
+	__u64 now = bpf_ktime_get_ns();
+	struct record_header record;
+
+	if (!controls.window_open || now > controls.window_end)
+		return 0;
+	if (!state && !task->exit_state)
+		state = seed_if_due(task);
+	if (state || task->exit_state)
+		count(&counters.moves);
+	if (!state)
+		return 0;
+	header_fill(&record, state, RECORD_MOVE, now);
+	ring_send(&record, sizeof(record), true);
+	return 0;
 }
 
 /* How long a task that is off the CPU has been runnable, as of its CPU's last tick. */
@@ -132,8 +126,6 @@ int on_reading(struct bpf_iter__task *iterator)
 
 	if (!task || !reading || !account)
 		return 0;
-	if (!own_namespace)
-		namespace_learn();
 	if (controls.seeding == SEED_LIST) {
 		__u32 pid = pid_of(task);
 
@@ -141,14 +133,9 @@ int on_reading(struct bpf_iter__task *iterator)
 			bpf_seq_write(iterator->meta->seq, &pid, sizeof(pid));
 		return 0;
 	}
-	state = state_of(task);
-	if (controls.seeding == SEED_TRACE && !task->exit_state) {
-		if (!state && is_target(task))
-			state = thread_create(task);
-		if (state && (!state->account.sequence || seeded_wrongly(state, task)))
-			seed(state, task);
-	}
-	if (!state || !state->identity.thread)
+	state = controls.seeding >= SEED_TRACE && !task->exit_state ? seed_if_due(task)
+								    : traced_state(task);
+	if (!state || (controls.seeding == SEED_MOVES && !state->seeded && is_target(task)))
 		return 0;
 
 	for (int attempt = 0;; attempt++) {
@@ -180,5 +167,10 @@ int on_reading(struct bpf_iter__task *iterator)
 	if (account->phase != PHASE_ON_CPU && absence.start < controls.describe_before &&
 	    controls.describe_most && state->claimed != account->sequence)
 		open_wait_send(iterator->meta->seq, state, task, &absence, reading);
+	if (controls.seeding != SEED_MOVES || is_target(task))
+		return 0;
+	reading->header.kind = RECORD_EXIT;
+	if (!bpf_seq_write(iterator->meta->seq, reading, sizeof(*reading)))
+		state->identity.thread = 0;
 	return 0;
 }

@@ -34,12 +34,15 @@ enum operand {
 enum scope {
 	SCOPE_PROCESSES, /* with their descendants */
 	SCOPE_THREADS,
+	SCOPE_CGROUP, /* with those below it */
+	SCOPE_MACHINE,
 };
 
 enum seeding {
 	SEED_NOTHING,
 	SEED_LIST,  /* a reading gives only the pid of each target, as a bare __u32 */
 	SEED_TRACE, /* it starts to trace the targets that it meets */
+	SEED_MOVES, /* it also drops what has left the cgroup, and gives only the changes */
 };
 
 /* Fixed before the programs load. */
@@ -61,6 +64,8 @@ struct controls {
 	__u32 describe_most;   /* ...but no more than this many */
 	__u32 seeding;
 	__u32 launch_pid; /* traced from its exec on */
+	__u32 cgroup_fd;
+	__u32 window_open;
 };
 
 struct counters {
@@ -70,6 +75,7 @@ struct counters {
 	__u64 lost_exit_ns;	      /* what those threads lived after they were last read */
 	__u64 gaps;		      /* events that a hook missed, or that came out of order */
 	__u64 threshold_ns;	      /* the highest so far */
+	__u64 moves;		      /* into or out of the target cgroup */
 };
 
 /* A question to the kernel, and its answer: "name", "name [module]", or the address again. */
@@ -81,7 +87,8 @@ struct kernel_name {
 enum record_kind {
 	RECORD_FORK,
 	RECORD_EXEC,
-	RECORD_EXIT,
+	RECORD_EXIT, /* or it has left the target cgroup */
+	RECORD_MOVE, /* to another cgroup: a bare header */
 	RECORD_READING,
 	RECORD_BLOB, /* blobs, a walk and pages come before the wait or sample they belong to */
 	RECORD_WALK,
@@ -251,6 +258,7 @@ enum wait_flag {
 	WAIT_IN_TURN = 1 << 8,	 /* it holds up an event loop */
 	WAIT_LOOP = 1 << 9,	 /* it is an event loop's own */
 	WAIT_MORE_FILES = 1 << 10,
+	WAIT_KERNEL_THREAD = 1 << 15,
 };
 
 /* RECORD_WAIT, RECORD_OPEN_WAIT and RECORD_SAMPLE. Only `file_count` files are sent. */

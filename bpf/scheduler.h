@@ -67,7 +67,7 @@ static __always_inline void wait_describe(struct draft *draft, struct thread_sta
 	record->start = absence->start;
 	record->blocked_ns = absence->blocked_ns;
 	record->runqueue_ns = absence->runqueue_ns;
-	record->flags = state->flags;
+	record->flags = state->flags | (task->flags & PF_KTHREAD ? WAIT_KERNEL_THREAD : 0);
 	record->polled_child = state->polled_child;
 	if (record->flags & WAIT_THROTTLED)
 		quota_describe(&record->quota, task);

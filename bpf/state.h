@@ -58,7 +58,7 @@ struct counters counters;
 /* Without `used`, clang splits it into fields whose BTF older kernels refuse. */
 static struct budget budget __attribute__((used));
 
-/* offcpu's own pid namespace, learned by the first reading. */
+/* offcpu's own pid namespace, set by learn_scope. */
 __u64 own_namespace;
 __u32 own_level;
 

@@ -5,12 +5,17 @@
 
 __u32 threads_begun;
 
+static __always_inline struct upid *own_upid(struct pid *pid)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       (__u64)own_level * bpf_core_type_size(struct upid);
+}
+
 /* The number of a struct pid in offcpu's namespace, or 0 if it has none there. */
 __noinline __u32 pid_number(__u64 address)
 {
 	struct pid *pid = (struct pid *)address;
-	struct upid *upid = (void *)pid + bpf_core_field_offset(struct pid, numbers) +
-			    (__u64)own_level * bpf_core_type_size(struct upid);
+	struct upid *upid = own_upid(pid);
 
 	if (BPF_CORE_READ(pid, level) < own_level ||
 	    (__u64)BPF_CORE_READ(upid, ns) != own_namespace)
@@ -53,6 +58,9 @@ static __always_inline struct thread_state *thread_create(struct task_struct *ta
 		count(&counters.lost_threads);
 		return NULL;
 	}
+	/* It was traced before, until it left the cgroup. */
+	if (state->account.sequence && !state->identity.thread)
+		__builtin_memset(state, 0, sizeof(*state));
 	state->identity.pid = pid_of(task);
 	state->identity.tid = tid_of(task);
 	state->identity.birth = task->group_leader->start_time;
@@ -68,7 +76,8 @@ static __always_inline void thread_begin(struct thread_state *state, struct task
 	state->account.run_delay = task->sched_info.run_delay;
 	state->account.phase = phase;
 	state->account.sequence += 2;
-	state->identity.thread = __sync_fetch_and_add(&threads_begun, 1) + 1;
+	if (!state->identity.thread)
+		state->identity.thread = __sync_fetch_and_add(&threads_begun, 1) + 1;
 }
 
 static __always_inline struct thread_state *traced_state(struct task_struct *task)
@@ -84,7 +93,7 @@ static __always_inline __u32 sleep_flags(struct task_struct *task, __u32 task_st
 	if (task_state & (TASK_STOPPED | TASK_TRACED | TASK_FROZEN) ||
 	    task->jobctl & JOBCTL_TRAP_FREEZE)
 		return WAIT_STOPPED;
-	if (!(task_state & TASK_UNINTERRUPTIBLE))
+	if ((task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE)
 		return 0;
 	return WAIT_UNINTERRUPTIBLE | (BPF_CORE_READ_BITFIELD(task, in_iowait) ? WAIT_IO : 0);
 }

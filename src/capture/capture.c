@@ -10,6 +10,7 @@
 #include "capture/inbox.h"
 #include "capture/launch.h"
 #include "capture/machine.h"
+#include "capture/members.h"
 #include "capture/proc.h"
 #include "capture/records.h"
 #include "capture/recovery.h"
@@ -48,6 +49,7 @@ struct capture {
 	struct hooks hooks;
 	struct inbox *inbox;
 	struct records records;
+	struct members members;
 	struct capture_losses losses;
 	struct recovery recovery;
 	int first_target; /* a pidfd that tells of its exit at once, or -1 */
@@ -79,7 +81,11 @@ static int load(struct capture *capture)
 
 	allow_many_files();
 	records_init(&capture->records, capture->sink, &capture->hooks, symbols);
+	capture->records.tasks.with_services = capture->options->target.kind == TARGET_MACHINE;
 	error = hooks_open(&capture->hooks, capture->options);
+	error = error
+			?: members_open(&capture->members, &capture->hooks,
+					capture->options->target.cgroup);
 	if (!error && !(capture->inbox = inbox_open(&capture->hooks)))
 		error = -errno;
 	return error ? refuse(capture, error, machine_refusal(-error)) : 0;
@@ -193,6 +199,7 @@ static int open_window(struct capture *capture, u64 *start)
 		*start + (is_command ? COMMAND_LOOP_SEARCH_NS : LOOP_SEARCH_NS);
 	controls->describe_most = OPEN_WAIT_BURST;
 	controls->launch_pid = capture->launch.pid;
+	controls->window_open = true;
 	if (options->duration_ns)
 		controls->window_end = *start + options->duration_ns;
 	/* The second pass finds threads that were born behind the first. */
@@ -214,9 +221,20 @@ int capture_start(struct capture *capture, u64 *start)
 	if (capture->launch.pid)
 		return launch_release(&capture->launch);
 	take(capture, clock_now());
-	if (!g_hash_table_size(capture->records.tasks.threads))
+	if (ids->len && !g_hash_table_size(capture->records.tasks.threads))
 		return refuse(capture, ESRCH, "it has exited; choose one that runs");
 	return 0;
+}
+
+static void follow_moves(struct capture *capture)
+{
+	u64 began = clock_now();
+
+	if (!members_changed(&capture->members, &capture->hooks, began))
+		return;
+	for (int pass = 0; pass < 2; pass++)
+		read_tasks(capture, SEED_MOVES, began);
+	members_looked(&capture->members, began);
 }
 
 bool capture_poll(struct capture *capture, u64 deadline, int input)
@@ -236,6 +254,7 @@ bool capture_poll(struct capture *capture, u64 deadline, int input)
 		close(capture->first_target);
 		capture->first_target = -1;
 	}
+	follow_moves(capture);
 	now = clock_now();
 	take(capture, now);
 	if (now >= capture->probed_at + pause) {

@@ -8,8 +8,9 @@ struct process {
 	pid_t pid;
 	const char *name, *command; /* interned */
 	const char *runtime;
-	bool is_fork;  /* it has run no program of its own */
-	u64 exited_at; /* 0 while it has threads */
+	const char *service; /* as in struct process_info */
+	bool is_fork;	     /* it has run no program of its own */
+	u64 exited_at;	     /* 0 while it has threads */
 	struct space *space;
 	void *data; /* the sink's own */
 

@@ -21,9 +21,23 @@ static int print_debug(enum libbpf_print_level level, const char *format, va_lis
 	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
 }
 
+static enum scope scope_of(enum target_kind kind)
+{
+	switch (kind) {
+	case TARGET_THREADS:
+		return SCOPE_THREADS;
+	case TARGET_CGROUP:
+		return SCOPE_CGROUP;
+	case TARGET_MACHINE:
+		return SCOPE_MACHINE;
+	default:
+		return SCOPE_PROCESSES;
+	}
+}
+
 static void settings_fill(struct settings *settings, const struct capture_options *options)
 {
-	settings->scope = options->target.kind == TARGET_THREADS ? SCOPE_THREADS : SCOPE_PROCESSES;
+	settings->scope = scope_of(options->target.kind);
 	settings->own_pid = getpid();
 	settings->stall_ns = options->stall_ns ?: UINT64_MAX;
 	budget_configure(settings, options->stack_rate);
@@ -81,6 +95,7 @@ static int load(struct offcpu_bpf *bpf, const struct capture_options *options)
 	bpf_program__set_autoload(bpf->progs.on_resume_kprobe, !has_tracepoint);
 	bpf_program__set_autoload(bpf->progs.on_sample, options->sample_hz);
 	bpf_program__set_autoload(bpf->progs.on_return, options->stall_ns);
+	bpf_program__set_autoload(bpf->progs.on_move, bpf->rodata->settings.scope >= SCOPE_CGROUP);
 	bpf_map__set_max_entries(bpf->maps.targets, options->target.ids->len + 1);
 	error = offcpu_bpf__load(bpf);
 	for_each_item(pid_t, id, options->target.ids)
@@ -109,13 +124,23 @@ int hooks_open(struct hooks *hooks, const struct capture_options *options)
 	hooks->counters = &bpf->bss->counters;
 	hooks->ring_fd = bpf_map__fd(bpf->maps.ring);
 	hooks->mapping_events_fd = bpf_map__fd(bpf->maps.mapping_events);
-	error = attach_resume(bpf);
+	error = hooks_learn_scope(hooks);
+	error = error ?: attach_resume(bpf);
 	error = error ?: attach(bpf->progs.on_switch, &bpf->links.on_switch);
 	error = error ?: attach(bpf->progs.on_waking, &bpf->links.on_waking);
 	error = error ?: attach(bpf->progs.on_fork, &bpf->links.on_fork);
 	error = error ?: attach(bpf->progs.on_exec, &bpf->links.on_exec);
 	error = error ?: attach(bpf->progs.on_child_wait, &bpf->links.on_child_wait);
+	if (!error && bpf_program__autoload(bpf->progs.on_move))
+		error = attach(bpf->progs.on_move, &bpf->links.on_move);
 	return error ?: attach(bpf->progs.on_reading, &bpf->links.on_reading);
+}
+
+int hooks_learn_scope(struct hooks *hooks)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	return bpf_prog_test_run_opts(bpf_program__fd(hooks->bpf->progs.learn_scope), &run);
 }
 
 void hooks_close(struct hooks *hooks)

@@ -30,6 +30,9 @@ int hooks_read(struct hooks *hooks, GByteArray *out);
 void hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config);
 void hooks_forget_walk(struct hooks *hooks, pid_t pid);
 
+/* Tells the hooks of offcpu's own pid namespace, and of the cgroup in `controls`. */
+int hooks_learn_scope(struct hooks *hooks);
+
 /* The name of the kernel's function at `address`, to be freed; or NULL. */
 char *hooks_kernel_name(struct hooks *hooks, u64 address);
 

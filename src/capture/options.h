@@ -9,12 +9,15 @@ enum target_kind {
 	TARGET_THREADS,
 	TARGET_NAME,
 	TARGET_COMMAND,
+	TARGET_CGROUP,
+	TARGET_MACHINE,
 };
 
 struct target {
 	enum target_kind kind;
-	GArray *ids; /* of pid_t, without repeats; target_resolve() fills it in for a name */
-	const char *name;
+	GArray *ids;	    /* of pid_t, without repeats; target_resolve() fills it in for a name */
+	const char *name;   /* of processes or a cgroup, as it was given */
+	const char *cgroup; /* its directory, from target_resolve() */
 	char **command;
 };
 

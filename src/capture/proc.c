@@ -10,6 +10,9 @@
 
 #include "bpf/records.h"
 
+#define STAT_FLAGS_FIELD 9
+#define PF_KTHREAD 0x200000
+
 /* Reads the start of a file as a string, and returns its size. */
 G_GNUC_PRINTF(3, 4) static size_t read_start(char *text, size_t room, const char *format, ...)
 {
@@ -94,6 +97,18 @@ bool proc_is_alive(pid_t pid)
 	return read_start(text, sizeof(text), "/proc/%d/status", pid) &&
 	       (!strchr("ZX", *status_value(text, "State")) ||
 		strtol(status_value(text, "Threads"), NULL, 10) > 1);
+}
+
+bool proc_is_kernel_thread(pid_t pid)
+{
+	char text[256];
+	const char *at;
+
+	read_start(text, sizeof(text), "/proc/%d/stat", pid);
+	at = strrchr(text, ')');
+	for (int field = 2; at && field < STAT_FLAGS_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	return at && strtoul(at, NULL, 10) & PF_KTHREAD;
 }
 
 s64 proc_runs(pid_t pid, pid_t tid)

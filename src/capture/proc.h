@@ -15,6 +15,8 @@ long proc_status(pid_t pid, const char *key);
 /* Whether it has a thread that is no zombie. */
 bool proc_is_alive(pid_t pid);
 
+bool proc_is_kernel_thread(pid_t pid);
+
 /* How often a thread has been given a CPU, or -1. */
 s64 proc_runs(pid_t pid, pid_t tid);
 

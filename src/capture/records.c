@@ -127,6 +127,9 @@ static void handle(struct records *records, struct record_header *record)
 		records_release(records, (pid_t)record->pid);
 		records->exec_at = record->time;
 		break;
+	case RECORD_MOVE:
+		tasks_move(&records->tasks, record);
+		break;
 	case RECORD_MAPPING:
 		on_mapping(records, (void *)record);
 		break;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "bpf/records.h"
+#include "capture/cgroups.h"
 #include "capture/proc.h"
 #include "common/message.h"
 #include "common/text.h"
@@ -68,10 +69,35 @@ static int check_id(enum target_kind kind, pid_t id)
 	return 0;
 }
 
+static bool links_to(const char *link, const char *expected)
+{
+	g_autofree char *actual = g_file_read_link(link, NULL);
+
+	return !g_strcmp0(actual, expected);
+}
+
+/* The kernel reports pids as offcpu's namespace numbers them, and /proc must do the same. */
+static int check_namespace(void)
+{
+	g_autofree char *own = g_file_read_link("/proc/self/ns/pid", NULL);
+
+	if (!links_to("/proc/self", text_interned("%d", getpid())))
+		return fail(EINVAL, "cannot trace: /proc is missing, or another pid namespace's; "
+				    "run offcpu under `unshare --mount-proc`");
+	if (!links_to("/proc/self/ns/pid_for_children", own))
+		return fail(EINVAL, "cannot trace: offcpu is only half in a pid namespace; let "
+				    "unshare or nsenter fork");
+	return 0;
+}
+
 int target_resolve(struct target *target)
 {
-	int error = 0;
+	int error = check_namespace();
 
+	if (error)
+		return error;
+	if (target->kind == TARGET_CGROUP)
+		return (target->cgroup = cgroup_find(target->name)) ? 0 : -ENOENT;
 	if (target->kind == TARGET_NAME)
 		return find_by_name(target);
 	for_each_item(pid_t, id, target->ids)
@@ -91,6 +117,8 @@ const char *target_title(const struct target *target)
 			g_string_append_len(words, *word, (gssize)strlen(*word) + 1);
 		return command_line(words->str, MIN(words->len, COMMAND_BYTES)) ?: "";
 	}
+	if (!target->ids->len)
+		return target_phrase(target);
 	first = g_array_index(target->ids, pid_t, 0);
 	name = (target->kind == TARGET_THREADS ? NULL : proc_command(first)) ?: proc_name(first);
 	if (target->ids->len > 1)
@@ -106,6 +134,10 @@ const char *target_phrase(const struct target *target)
 		return g_intern_string(target->command[0]);
 	if (target->kind == TARGET_NAME)
 		return g_intern_string(target->name);
+	if (target->kind == TARGET_CGROUP)
+		return text_interned("cgroup %s", target->name);
+	if (target->kind == TARGET_MACHINE)
+		return "all processes";
 	return text_interned("%s %d", target->kind == TARGET_THREADS ? "thread" : "pid",
 			     g_array_index(target->ids, pid_t, 0));
 }

@@ -3,7 +3,7 @@
 
 #include "capture/options.h"
 
-/* Finds the processes of a name, and checks ids. Returns 0, or a negative errno after a message. */
+/* Finds what a name stands for, and checks ids. Returns 0, or a negative errno after a message. */
 int target_resolve(struct target *target);
 
 /* "nginx: worker process (10146)". Interned. */

@@ -1,7 +1,9 @@
 #include "capture/tasks.h"
 
+#include "capture/cgroups.h"
 #include "capture/proc.h"
 #include "common/clock.h"
+#include "profile/profile.h"
 
 #define AFTERLIFE_NS NS_PER_S
 
@@ -80,6 +82,16 @@ static bool runs_same_file(pid_t a, pid_t b)
 	return a_file && !g_strcmp0(a_file, b_file);
 }
 
+/* One that has gone keeps the service that it had. */
+static void find_service(const struct tasks *tasks, struct process *process)
+{
+	if (!tasks->with_services || !proc_name(process->pid))
+		return;
+	process->service = proc_is_kernel_thread(process->pid)
+				   ? g_intern_static_string(KERNEL_SERVICE)
+				   : cgroup_service(process->pid);
+}
+
 struct process *tasks_adopt(struct tasks *tasks, pid_t pid)
 {
 	struct process *known = live_process(tasks, pid), process = { .pid = pid };
@@ -90,6 +102,7 @@ struct process *tasks_adopt(struct tasks *tasks, pid_t pid)
 	process.name = proc_name(pid) ?: g_intern_string("unknown");
 	process.command = proc_command(pid) ?: process.name;
 	process.is_fork = runs_same_file(pid, process.parent_pid);
+	find_service(tasks, &process);
 	process.space = space_open(tasks->symbols, pid);
 	process.program = program_new(&tasks->program_sink, process.space, pid);
 	return process_add(tasks, &process);
@@ -124,6 +137,7 @@ void tasks_fork(struct tasks *tasks, const struct thread_record *record)
 	child.name = parent->name;
 	child.command = parent->command;
 	child.runtime = parent->runtime;
+	child.service = parent->service;
 	child.is_fork = true;
 	child.needs_title = true;
 	child.born_at = record->header.time;
@@ -146,6 +160,7 @@ static void begin_program(struct tasks *tasks, struct process *process, const ch
 	process->command = command ?: name;
 	process->runtime = NULL;
 	process->in_exec = process->needs_title = false;
+	find_service(tasks, process);
 	want_probe(tasks, process);
 	tasks->sink->process(tasks->sink->context, process, NULL);
 }
@@ -183,6 +198,14 @@ void tasks_reread(struct tasks *tasks, bool execs_too)
 		begin_program(tasks, process, proc_name(process->pid) ?: process->name,
 			      proc_command(process->pid));
 	}
+}
+
+void tasks_move(struct tasks *tasks, const struct record_header *record)
+{
+	struct process *process = tasks_thread(tasks, record)->process;
+
+	find_service(tasks, process);
+	tasks->sink->process(tasks->sink->context, process, NULL);
 }
 
 void tasks_set_loop(struct tasks *tasks, struct thread *thread, u64 key)
@@ -251,6 +274,7 @@ void tasks_probe(struct tasks *tasks, bool all)
 static void retitle(struct tasks *tasks, struct process *process)
 {
 	process->needs_title = false;
+	find_service(tasks, process);
 	process->command = proc_command(process->pid) ?: process->command;
 	process->name = proc_name(process->pid) ?: process->name;
 	tasks->sink->process(tasks->sink->context, process, NULL);

@@ -15,6 +15,7 @@ struct tasks {
 	GQueue dead_threads, dead_processes; /* kept a while, as records may still name them */
 	GPtrArray *unprobed;		     /* processes whose mappings have changed */
 	u32 loops;			     /* live threads that have one */
+	bool with_services;		     /* each process's is looked up */
 };
 
 void tasks_init(struct tasks *tasks, const struct capture_sink *sink, struct hooks *hooks,
@@ -32,6 +33,7 @@ struct thread *tasks_thread(struct tasks *tasks, const struct record_header *rec
 
 void tasks_fork(struct tasks *tasks, const struct thread_record *record);
 void tasks_exec(struct tasks *tasks, const struct exec_record *record);
+void tasks_move(struct tasks *tasks, const struct record_header *record);
 void tasks_exit(struct tasks *tasks, struct thread *thread, u64 time);
 void tasks_set_loop(struct tasks *tasks, struct thread *thread, u64 key);
 

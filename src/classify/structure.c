@@ -31,6 +31,11 @@ static bool has_no_files(const struct facts *facts)
 	return !facts->file;
 }
 
+static bool is_interruptible(const struct facts *facts)
+{
+	return !(facts->record->flags & WAIT_UNINTERRUPTIBLE);
+}
+
 static bool is_runtime_lock(const struct facts *facts)
 {
 	return facts->wait->hint.lock;
@@ -125,6 +130,8 @@ static const struct {
 } rules[] = {
 	{ { .wait_flag = WAIT_STOPPED },
 	  { CLASS_STOPPED, "stopped by", "a signal, a debugger or the freezer" } },
+	{ { .wait_flag = WAIT_KERNEL_THREAD, .test = is_interruptible },
+	  { CLASS_OTHER, "waiting for", "work", NULL, IDLE_ALWAYS, "a kernel thread waiting for work" } },
 	{ { .test = is_runtime_lock },
 	  { CLASS_LOCK, "waiting for", NULL, name_runtime_lock } },
 	{ { .kernel_sign = SIGN_RECLAIM },

@@ -34,8 +34,8 @@ static struct target *choose_target(struct options *options, enum target_kind ki
 	bool repeatable = kind == TARGET_PROCESSES || kind == TARGET_THREADS;
 
 	if (target->kind && (target->kind != kind || !repeatable))
-		usage_error(
-			"more than one target was given; choose one of -p, -t, -n or a command");
+		usage_error("more than one target was given; choose one of -p, -t, -n, --cgroup, "
+			    "--all or a command");
 	target->kind = kind;
 	return target;
 }
@@ -60,6 +60,17 @@ static const char *not_empty(const char *option, const char *value)
 static void set_name(struct options *options, const char *option, const char *value)
 {
 	choose_target(options, TARGET_NAME)->name = not_empty(option, value);
+}
+
+static void set_cgroup(struct options *options, const char *option, const char *value)
+{
+	choose_target(options, TARGET_CGROUP)->name = not_empty(option, value);
+}
+
+static void set_all(struct options *options, G_GNUC_UNUSED const char *option,
+		    G_GNUC_UNUSED const char *value)
+{
+	choose_target(options, TARGET_MACHINE);
 }
 
 static void set_duration(struct options *options, const char *option, const char *value)
@@ -158,6 +169,8 @@ static const struct row {
 	{ OPTIONS_TARGET, 'p', "pid", "PID[,PID...]", set_pids, "these processes and their descendants" },
 	{ OPTIONS_TARGET, 't', "tid", "TID[,TID...]", set_tids, "only these threads" },
 	{ OPTIONS_TARGET, 'n', "name", "NAME", set_name, "every process of this name" },
+	{ OPTIONS_TARGET, 0, "cgroup", "PATH", set_cgroup, "a cgroup or systemd unit, and all that joins it" },
+	{ OPTIONS_TARGET, 0, "all", NULL, set_all, "the whole machine, ranked by service" },
 	{ OPTIONS_TARGET, 'd', "duration", "TIME", set_duration, "how long to watch: 10, 500ms, 1.5s, 2m" },
 	{ OPTIONS_INPUT, 'i', "input", "FILE", set_input, "read a recording in place of a target" },
 	{ OPTIONS_INPUT, 0, "from", "TIME", set_from, "start this far into the recording" },
@@ -304,5 +317,6 @@ void options_parse(const struct command *command, char **words, struct options *
 void options_need_target(const struct options *options)
 {
 	if (!options->capture.target.kind)
-		usage_error("no target was given; use -p PID, -n NAME, or -- COMMAND");
+		usage_error("no target was given; use -p PID, -n NAME, --cgroup PATH, --all, or -- "
+			    "COMMAND");
 }

@@ -55,6 +55,7 @@ static void describe(struct profile *profile, const struct capture_options *opti
 	profile->host = g_intern_string(system.nodename);
 	profile->kernel = g_intern_string(system.release);
 	profile->cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	profile->whole_machine = options->target.kind == TARGET_MACHINE;
 	profile->stall_ns = options->stall_ns;
 	profile->started_at = g_get_real_time();
 }

@@ -23,6 +23,7 @@ static void collect_process(void *context, struct process *process, const struct
 	info->name = process->name;
 	info->command = process->command;
 	info->runtime = g_intern_string(process->runtime);
+	info->service = process->service;
 	info->changed = profile->slices->len;
 }
 
@@ -190,8 +191,8 @@ static void collect_totals(void *context, struct thread *thread, const struct th
 	describe_thread(collector->profile, track, record);
 	add_usage(collector->profile, track, record);
 	add_turns(collector->profile, track, record);
+	continue_wait(collector, track, record);
 	if (record->header.kind == RECORD_READING) {
-		continue_wait(collector, track, record);
 		track->turn = record->turn;
 		continue_stall(collector, track);
 	} else if (thread->loop_key) {

@@ -162,7 +162,7 @@ void continue_wait(struct collector *collector, struct track *track,
 	if (track->open.sequence && track->open.sequence == reading->sequence)
 		add_pieces(collector, track, &track->open,
 			   (u64[STATE_COUNT]){ 0, queued_ns, length - queued_ns }, 1,
-			   TALLY_UNFINISHED);
+			   reading->header.kind == RECORD_EXIT ? 0 : TALLY_UNFINISHED);
 }
 
 void collect_sample(void *context, const struct wait *sample)

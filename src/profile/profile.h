@@ -9,6 +9,7 @@
 
 #define TURN_LENGTHS 24 /* bucket n counts turns under 2^(n + 10) ns; the last has no limit */
 #define SOURCE_CONTEXT_LINES 3
+#define KERNEL_SERVICE "[kernel]"
 
 struct process_info {
 	u32 index; /* in profile->processes */
@@ -16,6 +17,7 @@ struct process_info {
 	const struct process_info *parent; /* NULL unless that is traced too; it comes earlier */
 	const char *name, *command;	   /* never NULL */
 	const char *runtime;		   /* "python", "go" and so on, or NULL */
+	const char *service; /* for a whole machine: a unit, a cgroup, KERNEL_SERVICE or NULL */
 	/* How long a thread of an ancestor waited for it; and the longest such wait. */
 	u64 awaited_ns;
 	const struct cause *awaited_by;

@@ -131,6 +131,7 @@ static const struct column process_columns[] = {
 	TEXT("name", name, REQUIRED),
 	TEXT("command", command, REQUIRED),
 	TEXT("runtime", runtime, OPTIONAL),
+	TEXT("service", service, OPTIONAL),
 	LARGE("awaited_ns", awaited_ns),
 	REFERENCE("awaited_by", awaited_by, TABLE_CAUSES, OPTIONAL),
 	REFERENCE("awaiter", awaiter, TABLE_THREADS, OPTIONAL),

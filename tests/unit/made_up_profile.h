@@ -98,6 +98,7 @@ static inline struct made_up made_up_new(u32 threads, u32 causes, u32 waits)
 		process->parent = i ? profile->processes->pdata[0] : NULL;
 		process->name = text_interned("shop");
 		process->command = text_interned("shop --port %d", i);
+		process->service = i ? text_interned("shop.service") : NULL;
 		process->runtime = i ? text_interned("python") : NULL;
 	}
 	for (u32 i = 0; i < threads; i++)

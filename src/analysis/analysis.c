@@ -6,7 +6,7 @@ struct selection selection_whole(const struct profile *profile)
 	return (struct selection){ .to = profile->slices->len };
 }
 
-static void thread_summary_free(void *thread)
+void thread_summary_free(void *thread)
 {
 	g_ptr_array_unref(((struct thread_summary *)thread)->portions);
 	g_free(thread);
@@ -112,6 +112,7 @@ struct analysis *analysis_new(const struct profile *profile, const struct select
 		.portions = g_ptr_array_new_with_free_func(g_free),
 		.findings = g_ptr_array_new(),
 		.idle = g_ptr_array_new(),
+		.services = g_ptr_array_new_with_free_func(g_free),
 		.loops.stalls = g_array_new(FALSE, FALSE, sizeof(struct stall_summary)),
 		.notices = g_ptr_array_new_with_free_func(g_free),
 		.owned = g_ptr_array_new_with_free_func(finding_free),
@@ -123,6 +124,7 @@ struct analysis *analysis_new(const struct profile *profile, const struct select
 	set_idle_apart(&workings);
 	group_findings(&workings);
 	rank_findings(&workings);
+	rank_services(&workings);
 	sum_loops(&workings);
 	sum_classes(analysis);
 	state_losses(analysis);
@@ -145,6 +147,7 @@ void analysis_free(struct analysis *analysis)
 	g_ptr_array_unref(analysis->portions);
 	g_ptr_array_unref(analysis->findings);
 	g_ptr_array_unref(analysis->idle);
+	g_ptr_array_unref(analysis->services);
 	g_array_unref(analysis->loops.stalls);
 	g_ptr_array_unref(analysis->notices);
 	g_ptr_array_unref(analysis->owned);

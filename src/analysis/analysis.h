@@ -76,6 +76,16 @@ struct finding {
 	u64 rank_ns;
 };
 
+/* The processes of one unit or cgroup; where they have none, of one name. */
+struct service {
+	const char *name;
+	u32 threads;
+	u32 worst; /* the rank of its first finding, from 1; 0 for none */
+	u64 on_cpu_ns;
+	u64 runqueue_ns,
+		blocked_ns; /* without idle waits, or those of children that it waits for */
+};
+
 enum verdict_kind {
 	VERDICT_IDLE,
 	VERDICT_BLOCKED,
@@ -114,6 +124,7 @@ struct analysis {
 
 	GPtrArray *findings; /* worst first; those that stand under another are not here */
 	GPtrArray *idle;
+	GPtrArray *services; /* busiest first; only for a whole machine */
 	struct loop_summary loops;
 	enum verdict_kind verdict;
 	char *verdict_text; /* holds the target's own names: not yet safe to print */
@@ -132,6 +143,12 @@ struct selection selection_whole(const struct profile *profile);
 
 struct analysis *analysis_new(const struct profile *profile, const struct selection *selection);
 void analysis_free(struct analysis *analysis);
+
+/* The service that a process is in. NULL unless the profile is of a whole machine. */
+const char *service_name(const struct profile *profile, const struct process_info *process);
+
+/* CPU time as a share of all that the machine's CPUs had. */
+double machine_share(const struct analysis *analysis, u64 on_cpu_ns);
 
 /* "idle", "blocked", "runqueue", "on_cpu" or "upstream". */
 const char *verdict_name(enum verdict_kind kind);

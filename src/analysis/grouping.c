@@ -8,7 +8,7 @@
 #define AWAITED_SHARE 0.5
 
 struct key {
-	const void *group, *site, *process, *idle_reason, *parent;
+	const void *group, *site, *process, *idle_reason, *parent, *service;
 	size_t class;
 };
 
@@ -27,11 +27,13 @@ static gboolean key_equal(const void *a, const void *b)
 	return !memcmp(a, b, sizeof(struct key));
 }
 
-static struct key key_of(const struct cause *cause, const struct process_info *process,
-			 const char *idle_reason, const struct finding *parent)
+static struct key key_of(const struct profile *profile, const struct cause *cause,
+			 const struct process_info *process, const char *idle_reason,
+			 const struct finding *parent)
 {
 	struct key key = { .idle_reason = idle_reason,
 			   .parent = parent,
+			   .service = parent ? NULL : service_name(profile, process),
 			   .class = cause->class + CLASS_COUNT * cause->asynchronous };
 
 	if (class_state(cause->class) == STATE_RUNQUEUE && !cause->asynchronous) {
@@ -59,7 +61,7 @@ static bool is_reportable(const struct portion *portion, const struct finding *p
 static void place(struct analysis *analysis, GHashTable *findings, struct portion *portion,
 		  struct finding *parent)
 {
-	struct key key = key_of(portion->cause, portion->thread->info->process,
+	struct key key = key_of(analysis->profile, portion->cause, portion->thread->info->process,
 				portion->idle_reason, parent);
 	struct finding *finding = g_hash_table_lookup(findings, &key);
 
@@ -123,8 +125,8 @@ static void sum_broods(const struct workings *workings, GHashTable *broods)
 	}
 }
 
-static struct finding *awaiting_finding(GHashTable *findings, GHashTable *broods,
-					const struct process_info *process)
+static struct finding *awaiting_finding(const struct profile *profile, GHashTable *findings,
+					GHashTable *broods, const struct process_info *process)
 {
 	const struct brood *brood = brood_of(broods, process);
 	const struct cause *cause;
@@ -133,7 +135,7 @@ static struct finding *awaiting_finding(GHashTable *findings, GHashTable *broods
 	if (!brood->most_awaited || brood->awaited_ns < AWAITED_SHARE * brood->life_ns)
 		return NULL;
 	cause = process->awaited_by ?: brood->most_awaited->awaited_by;
-	key = key_of(cause, NULL, NULL, NULL);
+	key = key_of(profile, cause, process->parent, NULL, NULL);
 	return g_hash_table_lookup(findings, &key);
 }
 
@@ -169,7 +171,8 @@ void group_findings(struct workings *workings)
 			continue;
 		if (process->parent)
 			parent = above[process->parent->index]
-					 ?: awaiting_finding(findings, broods, process);
+					 ?: awaiting_finding(analysis->profile, findings, broods,
+							     process);
 		above[process->index] = parent;
 		for_each_pointer(struct thread_summary, thread, threads) {
 			thread->nested = parent;

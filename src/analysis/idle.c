@@ -9,7 +9,7 @@ struct context {
 	const struct analysis *analysis;
 	const GPtrArray *threads; /* of the process */
 	bool stuck;		  /* none has run, and none listens to the world outside */
-	bool only_joins;
+	bool only_joins, has_run;
 	bool has_server_below;
 	GHashTable *sleepers; /* how many threads sleep at each site */
 };
@@ -116,11 +116,23 @@ static bool is_housekeeper(const struct context *context, const struct habits *h
 {
 	double window_ns = (double)context->analysis->window_ns;
 
-	return context->threads->len > 1 && !context->stuck &&
+	return (context->threads->len > 1 || context->analysis->profile->whole_machine) &&
+	       !context->stuck &&
 	       GPOINTER_TO_UINT(g_hash_table_lookup(context->sleepers, portion->cause->site)) ==
 		       1 &&
 	       (double)habits->sleep_ns >= 0.98 * window_ns &&
 	       habits->sleeps <= window_ns / LONG_SLEEP_NS + 1.5;
+}
+
+/* Every machine has many such processes, and nobody has said that this one is slow. */
+static bool is_dormant(const struct context *context, const struct portion *portion)
+{
+	enum wait_class class = portion->cause->class;
+
+	return context->analysis->profile->whole_machine && !context->has_run &&
+	       !portion->cause->in_turn &&
+	       (class == CLASS_SLEEP || class == CLASS_PIPE || class == CLASS_CHILD ||
+		portion->cause->idleness);
 }
 
 static const char *idle_reason(const struct context *context, const struct habits *habits,
@@ -140,6 +152,8 @@ static const char *idle_reason(const struct context *context, const struct habit
 		return "a launcher waiting for the server that it started";
 	if (cause->class == CLASS_SLEEP && is_housekeeper(context, habits, portion))
 		return "sleeping between periodic chores";
+	if (is_dormant(context, portion))
+		return cause->reason ?: "its process slept through the whole window";
 
 	switch (cause->idleness) {
 	case IDLE_ALWAYS:
@@ -176,6 +190,7 @@ static void survey(struct context *context)
 	for_each_pointer(struct thread_summary, thread, context->threads) {
 		const struct frame *counted = NULL;
 
+		context->has_run |= has_run(thread);
 		context->stuck &= !has_run(thread);
 		for_each_pointer(struct portion, portion, thread->portions) {
 			const struct cause *cause = portion->cause;

@@ -56,6 +56,7 @@ void sum_threads(struct workings *workings)
 		if (thread)
 			totals_add(&thread->totals, &usage->totals);
 	}
+	drop_idle_kernel_threads(workings);
 	for (guint i = 0; i < profile->threads->len; i++) {
 		struct thread_summary *thread = workings->threads[i];
 		GPtrArray **siblings;

@@ -17,11 +17,13 @@ struct workings {
 };
 
 void sum_threads(struct workings *workings);
+void drop_idle_kernel_threads(struct workings *workings); /* a part of that */
 void sum_portions(struct workings *workings);
 void scale_portions(struct workings *workings);
 void set_idle_apart(struct workings *workings);
 void group_findings(struct workings *workings);
 void rank_findings(struct workings *workings);
+void rank_services(struct workings *workings);
 void sum_loops(struct workings *workings);
 void give_verdict(struct analysis *analysis);
 
@@ -32,6 +34,7 @@ struct portion *portion_of(struct workings *workings, struct thread_summary *thr
 /* Whether a tally's count holds in this stretch. */
 bool tally_counts(const struct analysis *analysis, const struct tally *tally);
 
+void thread_summary_free(void *thread);
 bool is_saturated(const struct thread_summary *thread);
 
 const char *finding_advice(const struct finding *finding);

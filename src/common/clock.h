@@ -14,7 +14,4 @@ static inline u64 clock_ns(clockid_t clock)
 }
 
 /* The clock that the kernel's records use. */
-static inline u64 clock_now(void)
-{
-	return clock_ns(CLOCK_MONOTONIC);
-}
+u64 clock_now(void);

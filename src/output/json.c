@@ -70,6 +70,10 @@ static json_t *json_finding(const struct analysis *analysis, const struct findin
 		finding->worst_thread->info->tid, "advice", json_text(finding->advice), "detail",
 		json_text(finding->detail), "waker", json_waker(cause), "variants",
 		json_variants(finding), "stack", json_stack(cause->stack), "under", under);
+	if (analysis->profile->whole_machine)
+		json_object_set_new(object, "service",
+				    json_text(service_name(analysis->profile,
+							   finding->worst_thread->info->process)));
 	if (finding->idle_reason)
 		json_object_set_new(object, "reason", json_text(finding->idle_reason));
 	return object;
@@ -127,6 +131,24 @@ static json_t *json_loops(const struct analysis *analysis)
 			 I(loops->stalled_ns), "turns", turns);
 }
 
+static json_t *json_machine(const struct analysis *analysis)
+{
+	json_t *services = json_array();
+
+	for_each_pointer(struct service, service, analysis->services)
+		json_array_append_new(
+			services,
+			json_pack("{so sI sf sI sI sI so}", "name", json_text(service->name),
+				  "threads", I(service->threads), "cpu_share",
+				  machine_share(analysis, service->on_cpu_ns), "on_cpu_ns",
+				  I(service->on_cpu_ns), "runqueue_ns", I(service->runqueue_ns),
+				  "blocked_ns", I(service->blocked_ns), "finding",
+				  service->worst ? json_integer(service->worst - 1) : json_null()));
+	return json_pack("{sf so}", "cpu_share",
+			 machine_share(analysis, analysis->totals.state_ns[STATE_ON_CPU]),
+			 "services", services);
+}
+
 static json_t *json_quality(const struct analysis *analysis)
 {
 	const struct quality *quality = &analysis->quality;
@@ -174,6 +196,8 @@ void json_write(FILE *out, const struct analysis *analysis,
 	put_member(out, "verdict",
 		   json_pack("{ss so}", "kind", verdict_name(analysis->verdict), "text",
 			     json_text(analysis->verdict_text)));
+	if (analysis->profile->whole_machine)
+		put_member(out, "machine", json_machine(analysis));
 	put_findings(out, "findings", analysis, analysis->findings);
 	put_findings(out, "idle", analysis, analysis->idle);
 	fputs(",\n \"threads\": [", out);

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "output/formats.h"
 #include "output/page.h"
+#include "output/text_services.h"
 
 #define MOST_FINDINGS 5
 #define MOST_IDLE 20
@@ -182,6 +183,8 @@ static void put_finding(struct page *page, const struct analysis *analysis, cons
 				 text_count(finding->thread_count).text,
 				 text_percent(finding->worst_share).text);
 		page_add(page, INK_PLAIN, "%s (%d)", worst->name, worst->tid);
+		if (worst->process->service)
+			page_add(page, INK_PLAIN, " of %s", worst->process->service);
 		page_end_line(page);
 	}
 	if (!finding->idle_reason)
@@ -362,7 +365,10 @@ void text_write(FILE *out, const struct analysis *analysis, const struct output_
 	struct page page = { .out = out, .colour = options->colour };
 
 	put_heading(&page, analysis);
-	put_overview(&page, analysis);
+	if (analysis->profile->whole_machine)
+		text_put_services(&page, analysis);
+	else
+		put_overview(&page, analysis);
 	put_findings(&page, analysis);
 	put_loops(&page, analysis);
 	if (options->show_idle)

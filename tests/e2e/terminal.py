@@ -42,13 +42,17 @@ def on_terminal(*arguments, env=None):
 
 
 class Watch:
-    """A report that is being taken; it has started when the constructor returns."""
+    """A report that is being taken; it has started when the constructor returns.
+
+    The target is a Process, or a list of the arguments that name one.
+    """
 
     def __init__(self, target, *arguments, duration="100s"):
         self._path = scratch() / "report.json"
         self._terminal, theirs = _open_terminal()
+        target = target if isinstance(target, list) else ["-p", target.pid]
         with theirs:
-            self.tool = Process([OFFCPU, "report", "-p", target.pid, "-d", duration, "--format",
+            self.tool = Process([OFFCPU, "report", *target, "-d", duration, "--format",
                                  "json", "-o", self._path, *arguments], stderr=theirs)
         self.progress = ""
         while "\r" not in self.progress.replace("\r\n", "\n"):

@@ -139,7 +139,12 @@ struct files_struct {
 	struct fdtable *fdt;
 };
 
+struct restart_block {
+	long (*fn)(struct restart_block *);
+};
+
 struct task_struct {
+	struct restart_block restart_block;
 	struct {
 		__u32 cpu;
 	} thread_info;

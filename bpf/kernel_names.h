@@ -9,7 +9,8 @@ SEC("syscall")
 int name_address(void *unused __attribute__((unused)))
 {
 	static const char format[] = "%ps";
-	__u64 address = kernel_name.address;
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 address = kernel_name.address ?: (__u64)BPF_CORE_READ(task, restart_block.fn);
 
 	return bpf_snprintf(kernel_name.text, sizeof(kernel_name.text), format, &address,
 			    sizeof(address)) < 0;

@@ -80,7 +80,7 @@ struct counters {
 
 /* A question to the kernel, and its answer: "name", "name [module]", or the address again. */
 struct kernel_name {
-	__u64 address;
+	__u64 address; /* 0 for that of some function which every kernel has */
 	char text[256];
 };
 

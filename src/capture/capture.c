@@ -343,6 +343,8 @@ u64 capture_finish(struct capture *capture)
 		capture->sink->notice(capture->sink->context,
 				      "Some debug files were not downloaded in time, so frames may "
 				      "lack names; raise --debuginfod-time.");
+	if (machine_extras_notice())
+		capture->sink->notice(capture->sink->context, machine_extras_notice());
 	recovery_conclude(&capture->records.tasks);
 	capture_losses(capture);
 	inbox_close(g_steal_pointer(&capture->inbox));

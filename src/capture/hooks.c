@@ -246,6 +246,19 @@ char *hooks_kernel_name(struct hooks *hooks, u64 address)
 	return g_strndup(name->text, strcspn(name->text, ". "));
 }
 
+bool hooks_can_name_kernel(struct hooks *hooks)
+{
+	g_autofree char *name = hooks_kernel_name(hooks, 0);
+
+	return name;
+}
+
+const char *hooks_resume_point(const struct hooks *hooks)
+{
+	return hooks->bpf->links.on_resume ? "the tracepoint sched_exit_tp"
+					   : "a kprobe on finish_task_switch";
+}
+
 u64 hooks_skipped(const struct hooks *hooks)
 {
 	struct bpf_program *program;

@@ -36,5 +36,11 @@ int hooks_learn_scope(struct hooks *hooks);
 /* The name of the kernel's function at `address`, to be freed; or NULL. */
 char *hooks_kernel_name(struct hooks *hooks, u64 address);
 
+/* Whether that gives names at all. */
+bool hooks_can_name_kernel(struct hooks *hooks);
+
+/* Where a thread's return to a CPU is seen, in words. */
+const char *hooks_resume_point(const struct hooks *hooks);
+
 /* How often the kernel skipped a hook because it was running already. */
 u64 hooks_skipped(const struct hooks *hooks);

@@ -5,10 +5,7 @@
 #include "cli/options.h"
 
 static const struct command *const commands[] = {
-	&top_command,
-	&report_command,
-	&record_command,
-	&diff_command,
+	&top_command, &report_command, &record_command, &diff_command, &doctor_command,
 };
 
 static void show_help(FILE *out)

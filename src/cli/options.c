@@ -172,6 +172,7 @@ static const struct row {
 	{ OPTIONS_TARGET, 0, "cgroup", "PATH", set_cgroup, "a cgroup or systemd unit, and all that joins it" },
 	{ OPTIONS_TARGET, 0, "all", NULL, set_all, "the whole machine, ranked by service" },
 	{ OPTIONS_TARGET, 'd', "duration", "TIME", set_duration, "how long to watch: 10, 500ms, 1.5s, 2m" },
+	{ OPTIONS_DOCTOR, 'p', "pid", "PID[,PID...]", set_pids, "also check what can be unwound in these" },
 	{ OPTIONS_INPUT, 'i', "input", "FILE", set_input, "read a recording in place of a target" },
 	{ OPTIONS_INPUT, 0, "from", "TIME", set_from, "start this far into the recording" },
 	{ OPTIONS_INPUT, 0, "to", "TIME", set_to, "end this far into the recording" },

@@ -13,6 +13,7 @@ enum option_group {
 	OPTIONS_INPUT = 1 << 3, /* -i, --from and --to, in place of a target: see input.h */
 	OPTIONS_DIFF = 1 << 4,
 	OPTIONS_RECORD = 1 << 5,
+	OPTIONS_DOCTOR = 1 << 6,
 };
 
 struct options {
@@ -47,4 +48,5 @@ G_GNUC_NORETURN G_GNUC_PRINTF(1, 2) void usage_error(const char *format, ...);
 /* Exits with a message unless there is a target. */
 void options_need_target(const struct options *options);
 
-extern const struct command top_command, report_command, record_command, diff_command;
+extern const struct command top_command, report_command, record_command, diff_command,
+	doctor_command;

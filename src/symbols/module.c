@@ -230,6 +230,28 @@ bool module_symbol(struct module *module, const char *name, u64 *address, u64 *s
 	return symbol;
 }
 
+enum module_detail module_detail(struct module *module)
+{
+	if (!module_elf(module))
+		return DETAIL_UNREADABLE;
+	if (module_go_table(module))
+		return DETAIL_LINES;
+	if (!image_section(module->image, ".eh_frame") &&
+	    !image_section(debug_image(module), ".debug_frame"))
+		return DETAIL_NO_UNWINDING;
+	if (image_section(debug_image(module), ".debug_info"))
+		return DETAIL_LINES;
+	return image_section(debug_image(module), ".symtab") ||
+			       image_section(module->image, ".gnu_debugdata")
+		       ? DETAIL_NAMES
+		       : DETAIL_EXPORTS;
+}
+
+enum frame_role module_role(struct module *module)
+{
+	return contents_of(module)->role;
+}
+
 bool module_is_go(struct module *module)
 {
 	return go_file_is_go(module_elf(module));

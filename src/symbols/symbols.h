@@ -96,6 +96,20 @@ const struct stack *space_frames(struct space *space, u64 address);
  */
 char **space_source_lines(struct space *space, const char *path, u32 first, u32 last);
 
+/* The most that a module's files can give. */
+enum module_detail {
+	DETAIL_UNREADABLE,
+	DETAIL_NO_UNWINDING,
+	DETAIL_EXPORTS,
+	DETAIL_NAMES,
+	DETAIL_LINES,
+};
+
+enum module_detail module_detail(struct module *module);
+
+/* Whose code the module is, on the whole. */
+enum frame_role module_role(struct module *module);
+
 /* The interned path that the module was first seen under. */
 const char *module_path(const struct module *module);
 

@@ -167,7 +167,8 @@ static bool process_take(struct reader *reader, u32 id, struct process_info *row
 
 static bool source_take(struct reader *reader, const struct source *source)
 {
-	if (source->site->line - source->first_line >= g_strv_length(source->lines) ||
+	if (!source->site ||
+	    source->site->line - source->first_line >= g_strv_length(source->lines) ||
 	    profile_source(reader->profile, source->site)) {
 		g_strfreev(source->lines);
 		return false;

@@ -449,7 +449,7 @@ bool unpacker_add(struct unpacker *unpacker, enum row_kind kind, u32 slice, stru
 	values = count * layouts[kind].count;
 	size = values * LONGEST_VARINT;
 	stream = g_try_malloc(size);
-	misses = g_try_new(u64, values);
+	misses = g_try_new0(u64, values);
 	if (!stream || !misses ||
 	    uncompress(stream, &size, at, packed.bytes + packed.size - at) != Z_OK ||
 	    !misses_take(misses, values, stream, stream + size))

@@ -60,6 +60,18 @@ const char *frame_kind_name(enum frame_kind kind)
 	return names[kind];
 }
 
+const char *frame_role_name(enum frame_role role)
+{
+	static const char *const names[FRAME_ROLES] = {
+		[ROLE_APPLICATION] = "application",
+		[ROLE_LIBRARY] = "library",
+		[ROLE_RUNTIME] = "runtime",
+		[ROLE_MARKER] = "marker",
+	};
+
+	return names[role];
+}
+
 const char *frame_name(const struct frame *frame)
 {
 	g_autofree char *module = NULL;

@@ -52,6 +52,9 @@ const struct frame *frame_marker(const char *text);
 /* "kernel", "native", "python" and so on. */
 const char *frame_kind_name(enum frame_kind kind);
 
+/* "application", "library", "runtime" or "marker". */
+const char *frame_role_name(enum frame_role role);
+
 /* The function, or "module+0x1f40" when it is unknown. Interned, and not yet safe to print. */
 const char *frame_name(const struct frame *frame);
 

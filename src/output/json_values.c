@@ -11,8 +11,6 @@ json_t *json_text(const char *raw)
 
 json_t *json_frame(const struct frame *frame)
 {
-	static const char *const roles[FRAME_ROLES] = { "application", "library", "runtime",
-							"marker" };
 	json_t *object;
 
 	if (!frame)
@@ -21,7 +19,7 @@ json_t *json_frame(const struct frame *frame)
 			   json_text(frame->file), "line",
 			   frame->line ? json_integer(frame->line) : json_null(), "module",
 			   json_text(frame->module), "kind", frame_kind_name(frame->kind), "role",
-			   roles[frame->role]);
+			   frame_role_name(frame->role));
 	if (!frame->function)
 		json_object_set_new(object, "offset", json_integer((json_int_t)frame->offset));
 	if (frame->inlined)

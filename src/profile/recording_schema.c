@@ -23,18 +23,6 @@ enum {
 	OPTIONAL
 };
 
-static const char *role_name(unsigned int role)
-{
-	static const char *const names[FRAME_ROLES] = {
-		[ROLE_APPLICATION] = "application",
-		[ROLE_LIBRARY] = "library",
-		[ROLE_RUNTIME] = "runtime",
-		[ROLE_MARKER] = "marker",
-	};
-
-	return names[role];
-}
-
 static const char *idleness_name(unsigned int idleness)
 {
 	static const char *const names[IDLENESS_COUNT] = {
@@ -82,7 +70,7 @@ static const struct column frame_columns[] = {
 	TEXT("module", module, OPTIONAL),
 	NUMBER("address", offset, G_MAXUINT64),
 	NAME("kind", kind, frame_kind_name, FRAME_KINDS),
-	NAME("role", role, role_name, FRAME_ROLES),
+	NAME("role", role, frame_role_name, FRAME_ROLES),
 	FLAG("inlined", inlined),
 	FLAG("approximate", approximate),
 	{},

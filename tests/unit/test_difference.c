@@ -1,7 +1,5 @@
 #include "analysis/difference.h"
 
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
-
 /* A wait of one thread, as many times a second as given. */
 struct wait {
 	enum wait_class class;

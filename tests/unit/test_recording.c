@@ -48,7 +48,7 @@ static GString *saved(const struct profile *profile)
 	return bytes;
 }
 
-/* Whole structs are compared, so a field that is added to the model and not stored fails here. */
+/* Whole structs are compared, so any field that made_up_profile.h sets must be stored. */
 static void assert_same_rows(const struct profile *a, const struct profile *b)
 {
 	const GArray *left[] = { a->usages, a->tallies, a->turns, a->stalls };

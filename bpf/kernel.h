@@ -215,6 +215,10 @@ struct socket {
 	struct sock *sk;
 };
 
+struct socket_alloc {
+	struct inode vfs_inode;
+};
+
 struct sock {
 	struct {
 		__u32 skc_daddr;
@@ -230,6 +234,7 @@ struct sock {
 		__u32 qlen;
 	} sk_receive_queue;
 	__u8 sk_userlocks : 4;
+	__u8 sk_shutdown;
 	__u16 sk_protocol;
 	__u32 sk_max_ack_backlog;
 	struct pid *sk_peer_pid;
@@ -237,7 +242,13 @@ struct sock {
 };
 
 struct tcp_sock {
+	struct {
+		struct {
+			__u32 lrcvtime;
+		} icsk_ack;
+	} inet_conn;
 	__u64 bytes_sent;
+	__u32 data_segs_in, data_segs_out, write_seq, lsndtime;
 };
 
 struct unix_address {

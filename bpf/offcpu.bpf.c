@@ -3,6 +3,7 @@
 #include "bpf/lifecycle.h"
 #include "bpf/readings.h"
 #include "bpf/scheduler.h"
+#include "bpf/upstream_sweep.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 

@@ -32,6 +32,12 @@ static __always_inline void registers_read(struct task_struct *task, struct wait
 	record->syscall = (__u16)from.cs == USER_CS_64 ? (__s32)from.orig_ax : -1;
 }
 
+/* One of the first three arguments of the function that a kprobe is on. */
+static __always_inline __u64 probed_argument(const struct user_regs *registers, int index)
+{
+	return index == 0 ? registers->di : index == 1 ? registers->si : registers->dx;
+}
+
 static __always_inline enum operand operand_of(__u64 syscall)
 {
 	barrier_var(syscall);

@@ -122,6 +122,7 @@ struct analysis *analysis_new(const struct profile *profile, const struct select
 	sum_portions(&workings);
 	scale_portions(&workings);
 	set_idle_apart(&workings);
+	settle_upstreams(&workings);
 	group_findings(&workings);
 	rank_findings(&workings);
 	rank_services(&workings);

@@ -31,6 +31,7 @@ struct portion {
 	u64 sampled_lengths; /* a bit for each bucket that estimated_ns rests on */
 	u32 stalls;
 	bool open, ongoing;
+	bool uncounted;		 /* its time is in its finding, and its count and lengths are not */
 	const char *idle_reason; /* NULL unless it counts as idle */
 	struct finding *finding; /* NULL for computing that holds nothing up */
 };

@@ -1,6 +1,7 @@
 /* Further facts on a finding: how a thread lost its CPU, and how thin a sample is. */
 #include "analysis/steps.h"
 #include "common/text.h"
+#include "profile/upstream.h"
 
 #define THIN_SAMPLES 10
 #define NOTABLE_RUNQUEUE_SHARE 0.05
@@ -47,6 +48,8 @@ static char *contention(const struct finding *finding, const struct analysis *an
 
 char *finding_detail(const struct finding *finding, const struct analysis *analysis)
 {
+	if (is_upstream(finding->cause))
+		return upstream_detail(finding);
 	if (finding->cause->class == CLASS_RUNQUEUE && !finding->cause->asynchronous)
 		return contention(finding, analysis);
 	if (finding->cause->class == CLASS_ON_CPU && finding->count < THIN_SAMPLES)

@@ -125,7 +125,8 @@ static int heaviest_variant_first(const void *a, const void *b)
 
 static void add_variant(GArray *variants, const struct portion *portion)
 {
-	struct variant fresh = { portion->cause->resource, counted_ns(portion), portion->count };
+	struct variant fresh = { portion->cause->resource, counted_ns(portion),
+				 portion->uncounted ? 0 : portion->count };
 
 	for_each_item(struct variant, variant, variants) {
 		if (variant->resource == fresh.resource) {
@@ -171,8 +172,10 @@ static void summarise(struct finding *finding, const struct analysis *analysis)
 {
 	for_each_pointer(struct portion, portion, finding->portions) {
 		finding->total_ns += counted_ns(portion);
-		finding->count += portion->count;
-		finding->max_ns = MAX(finding->max_ns, portion->max_ns);
+		if (!portion->uncounted) {
+			finding->count += portion->count;
+			finding->max_ns = MAX(finding->max_ns, portion->max_ns);
+		}
 		finding->estimated |=
 			portion->estimated_ns || portion->cause->class == CLASS_ON_CPU;
 		finding->open |= portion->open;
@@ -192,6 +195,10 @@ static void summarise(struct finding *finding, const struct analysis *analysis)
 	finding->p50_ns = percentile(finding, 0.5);
 	finding->p99_ns = percentile(finding, 0.99);
 	finding->rank_ns = finding->total_ns;
+	if (finding->cause->asynchronous) {
+		finding->significant = finding->share >= ASYNCHRONOUS_SHARE;
+		return;
+	}
 	/* One worker in trouble is not averaged away by many that are not. */
 	finding->significant =
 		finding->share >= SIGNIFICANT_SHARE || finding->stalls ||

@@ -3,6 +3,7 @@
 
 #include "analysis/steps.h"
 #include "profile/rows.h"
+#include "profile/upstream.h"
 
 /* A child that is waited for through less of its life leads a life of its own. */
 #define AWAITED_SHARE 0.5
@@ -40,7 +41,8 @@ static struct key key_of(const struct profile *profile, const struct cause *caus
 		key.process = parent ? NULL : process;
 	} else {
 		key.group = cause->group;
-		key.site = cause->site;
+		/* A peer is one finding, wherever it is called from. */
+		key.site = is_upstream(cause) ? NULL : cause->site;
 	}
 	return key;
 }
@@ -149,7 +151,8 @@ static void fill_histograms(const struct workings *workings)
 	{
 		const struct portion *portion = workings->row_portions->pdata[row++];
 
-		if (portion && portion->finding && tally->bucket && tally_counts(analysis, tally))
+		if (portion && portion->finding && !portion->uncounted && tally->bucket &&
+		    tally_counts(analysis, tally))
 			histogram_add(portion->finding->histogram, tally->bucket, tally->count);
 	}
 }

@@ -7,6 +7,9 @@
 #define SIGNIFICANT_SHARE 0.05
 #define SATURATED_SHARE 0.8
 
+/* Waits that hold no thread need more: a health check can be outstanding a tenth of the time. */
+#define ASYNCHRONOUS_SHARE 0.25
+
 /* What one step leaves for the next. */
 struct workings {
 	struct analysis *analysis;
@@ -21,6 +24,7 @@ void drop_idle_kernel_threads(struct workings *workings); /* a part of that */
 void sum_portions(struct workings *workings);
 void scale_portions(struct workings *workings);
 void set_idle_apart(struct workings *workings);
+void settle_upstreams(struct workings *workings);
 void group_findings(struct workings *workings);
 void rank_findings(struct workings *workings);
 void rank_services(struct workings *workings);
@@ -38,6 +42,7 @@ void thread_summary_free(void *thread);
 bool is_saturated(const struct thread_summary *thread);
 
 const char *finding_advice(const struct finding *finding);
+char *upstream_detail(const struct finding *finding);
 char *finding_detail(const struct finding *finding, const struct analysis *analysis);
 
 /* `part` over `whole`, or 0. */

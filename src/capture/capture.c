@@ -15,6 +15,7 @@
 #include "capture/records.h"
 #include "capture/recovery.h"
 #include "capture/target.h"
+#include "capture/upstreams.h"
 #include "common/clock.h"
 #include "common/message.h"
 #include "common/text.h"
@@ -38,6 +39,9 @@
 #define OPEN_WAIT_AGE_NS (100 * NS_PER_MS)
 #define OPEN_WAIT_BURST 20000
 
+/* Longer, so that a thread which blocks for a request is seen first. */
+#define OPEN_REQUEST_AGE_NS (400 * NS_PER_MS)
+
 /* Long enough for every CPU to see a new end of the window before it comes. */
 #define CLOSING_NS (200 * NS_PER_US)
 #define COMMAND_PATIENCE_MS 1000
@@ -50,6 +54,7 @@ struct capture {
 	struct inbox *inbox;
 	struct records records;
 	struct members members;
+	struct upstreams upstreams;
 	struct capture_losses losses;
 	struct recovery recovery;
 	int first_target; /* a pidfd that tells of its exit at once, or -1 */
@@ -82,6 +87,7 @@ static int load(struct capture *capture)
 	allow_many_files();
 	records_init(&capture->records, capture->sink, &capture->hooks, symbols);
 	capture->records.tasks.with_services = capture->options->target.kind == TARGET_MACHINE;
+	upstreams_init(&capture->upstreams, &capture->records.parties);
 	error = hooks_open(&capture->hooks, capture->options);
 	error = error
 			?: members_open(&capture->members, &capture->hooks,
@@ -205,7 +211,7 @@ static int open_window(struct capture *capture, u64 *start)
 	/* The second pass finds threads that were born behind the first. */
 	for (int pass = 0; pass < 2 && !is_command; pass++)
 		error = error ?: read_tasks(capture, SEED_TRACE, 0);
-	return error;
+	return error ?: upstreams_seed(&capture->upstreams);
 }
 
 int capture_start(struct capture *capture, u64 *start)
@@ -280,6 +286,8 @@ u64 capture_read(struct capture *capture)
 	take(capture, now);
 	/* No wait may be held past the freeing of its thread. */
 	records_release(&capture->records, 0);
+	upstreams_read(&capture->upstreams, MIN(now, controls->window_end),
+		       began - OPEN_REQUEST_AGE_NS);
 	tasks_tidy(&capture->records.tasks, began);
 	return MIN(now, controls->window_end);
 }
@@ -338,6 +346,7 @@ u64 capture_finish(struct capture *capture)
 	take(capture, UINT64_MAX);
 	take(capture, UINT64_MAX);
 	records_release(&capture->records, 0);
+	upstreams_read(&capture->upstreams, end, end);
 
 	if (debuginfod_ran_out())
 		capture->sink->notice(capture->sink->context,

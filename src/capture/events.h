@@ -1,7 +1,7 @@
 /* What a capture gives: processes, threads, and their waits with stacks. */
 #pragma once
 
-#include "bpf/records.h"
+#include "bpf/upstream_records.h"
 #include "runtimes/runtimes.h"
 
 struct process {
@@ -56,6 +56,20 @@ struct wait {
 	const struct file_record *file; /* of those in the record, the one that it waited for */
 };
 
+/* The other end of connections that a target opened. */
+struct peer {
+	struct file_record socket;
+	const char *name; /* of its process, if that is on this machine; interned */
+};
+
+/* Waits for one peer since the last reading, or a fact about the process if `peer` is NULL. */
+struct upstream {
+	struct thread *thread;
+	const struct peer *peer;
+	struct upstream_key key;
+	struct upstream_sum sum;
+};
+
 struct capture_sink {
 	/* A process is new, in which case `parent` may be set, or its names have changed. */
 	void (*process)(void *context, struct process *process, const struct process *parent);
@@ -69,4 +83,6 @@ struct capture_sink {
 	void (*forget)(void *context, struct thread *thread);
 	void (*notice)(void *context, const char *text);
 	void *context;
+	/* At every reading, after the waits of threads: a GArray of struct upstream. */
+	void (*upstreams)(void *context, const GArray *upstreams);
 };

@@ -82,6 +82,37 @@ static int attach_resume(struct offcpu_bpf *bpf)
 	return bpf->links.on_resume_kprobe ? 0 : -errno;
 }
 
+static void choose_socket_hooks(struct offcpu_bpf *bpf)
+{
+	bool has_tracepoints =
+		!bpf_program__set_attach_target(bpf->progs.on_send, 0, "sock_send_length") &&
+		!bpf_program__set_attach_target(bpf->progs.on_arrival, 0, "sk_data_ready");
+
+	bpf_program__set_autoload(bpf->progs.on_send, has_tracepoints);
+	bpf_program__set_autoload(bpf->progs.on_arrival, has_tracepoints);
+	bpf_program__set_autoload(bpf->progs.on_send_kprobe, !has_tracepoints);
+	bpf_program__set_autoload(bpf->progs.on_arrival_kprobe, !has_tracepoints);
+}
+
+static int attach_socket_hooks(struct hooks *hooks)
+{
+	struct offcpu_bpf *bpf = hooks->bpf;
+	int error = attach(bpf->progs.on_sweep, &bpf->links.on_sweep);
+
+	hooks->sweep = &bpf->bss->sweep;
+	hooks->connections_fd = bpf_map__fd(bpf->maps.connections);
+	hooks->peers_fd = bpf_map__fd(bpf->maps.peers);
+	hooks->sums_fds[0] = bpf_map__fd(bpf->maps.even_sums);
+	hooks->sums_fds[1] = bpf_map__fd(bpf->maps.odd_sums);
+	error = error ?: attach(bpf->progs.on_tcp_state, &bpf->links.on_tcp_state);
+	if (bpf_program__autoload(bpf->progs.on_send)) {
+		error = error ?: attach(bpf->progs.on_arrival, &bpf->links.on_arrival);
+		return error ?: attach(bpf->progs.on_send, &bpf->links.on_send);
+	}
+	error = error ?: attach(bpf->progs.on_arrival_kprobe, &bpf->links.on_arrival_kprobe);
+	return error ?: attach(bpf->progs.on_send_kprobe, &bpf->links.on_send_kprobe);
+}
+
 static int load(struct offcpu_bpf *bpf, const struct capture_options *options)
 {
 	bool has_tracepoint =
@@ -93,6 +124,7 @@ static int load(struct offcpu_bpf *bpf, const struct capture_options *options)
 	bpf->bss->controls.window_end = UINT64_MAX;
 	bpf_program__set_autoload(bpf->progs.on_resume, has_tracepoint);
 	bpf_program__set_autoload(bpf->progs.on_resume_kprobe, !has_tracepoint);
+	choose_socket_hooks(bpf);
 	bpf_program__set_autoload(bpf->progs.on_sample, options->sample_hz);
 	bpf_program__set_autoload(bpf->progs.on_return, options->stall_ns);
 	bpf_program__set_autoload(bpf->progs.on_move, bpf->rodata->settings.scope >= SCOPE_CGROUP);
@@ -133,6 +165,7 @@ int hooks_open(struct hooks *hooks, const struct capture_options *options)
 	error = error ?: attach(bpf->progs.on_child_wait, &bpf->links.on_child_wait);
 	if (!error && bpf_program__autoload(bpf->progs.on_move))
 		error = attach(bpf->progs.on_move, &bpf->links.on_move);
+	error = error ?: attach_socket_hooks(hooks);
 	return error ?: attach(bpf->progs.on_reading, &bpf->links.on_reading);
 }
 
@@ -205,9 +238,9 @@ int hooks_watch_returns(struct hooks *hooks, bool wanted)
 	return bpf_link__destroy(g_steal_pointer(link));
 }
 
-int hooks_read(struct hooks *hooks, GByteArray *out)
+static int iterate(const struct bpf_link *iterator, GByteArray *out)
 {
-	int pass = bpf_iter_create(bpf_link__fd(hooks->bpf->links.on_reading)), error = 0;
+	int pass = bpf_iter_create(bpf_link__fd(iterator)), error = 0;
 	ssize_t size;
 
 	if (pass < 0)
@@ -222,6 +255,18 @@ int hooks_read(struct hooks *hooks, GByteArray *out)
 	} while (size && !error);
 	close(pass);
 	return error;
+}
+
+int hooks_read(struct hooks *hooks, GByteArray *out)
+{
+	return iterate(hooks->bpf->links.on_reading, out);
+}
+
+int hooks_sweep(struct hooks *hooks)
+{
+	g_autoptr(GByteArray) nothing = g_byte_array_new();
+
+	return iterate(hooks->bpf->links.on_sweep, nothing);
 }
 
 void hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config)

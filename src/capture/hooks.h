@@ -1,7 +1,7 @@
 /* Loads and attaches the BPF programs. Functions return 0 or a negative errno, in silence. */
 #pragma once
 
-#include "bpf/records.h"
+#include "bpf/upstream_records.h"
 #include "capture/options.h"
 
 struct offcpu_bpf;
@@ -10,7 +10,9 @@ struct hooks {
 	struct offcpu_bpf *bpf;
 	volatile struct controls *controls;
 	const volatile struct counters *counters;
+	volatile struct sweep_controls *sweep;
 	int ring_fd, mapping_events_fd;
+	int connections_fd, peers_fd, sums_fds[2];
 	GPtrArray *sample_links;
 	GArray *sample_events; /* their descriptors */
 };
@@ -26,6 +28,9 @@ int hooks_watch_returns(struct hooks *hooks, bool wanted);
 
 /* Passes over all tasks as `controls` says, and appends what that gives. */
 int hooks_read(struct hooks *hooks, GByteArray *out);
+
+/* Passes over the targets' sockets as `sweep` says, which adds to the sums for upstreams. */
+int hooks_sweep(struct hooks *hooks);
 
 void hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config);
 void hooks_forget_walk(struct hooks *hooks, pid_t pid);

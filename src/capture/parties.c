@@ -8,9 +8,6 @@
 #include "common/clock.h"
 #include "common/syscalls.h"
 
-/* For each reading, so that a target with very many pipes cannot make offcpu busy. */
-#define SEARCH_BUDGET_NS (50 * NS_PER_MS)
-
 void parties_init(struct parties *parties, const struct tasks *tasks)
 {
 	parties->tasks = tasks;
@@ -25,8 +22,7 @@ void parties_refresh(struct parties *parties)
 	parties->search_ns = 0;
 }
 
-/* Its names are NULL if it was not traced and has gone. */
-static struct party party_of(struct parties *parties, pid_t pid)
+struct party party_of(struct parties *parties, pid_t pid)
 {
 	struct process *process = tasks_process(parties->tasks, pid);
 	struct party *stranger;

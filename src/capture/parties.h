@@ -3,6 +3,9 @@
 
 #include "capture/tasks.h"
 
+/* For each reading, so that a target with very many pipes cannot make offcpu busy. */
+#define SEARCH_BUDGET_NS (50 * NS_PER_MS)
+
 struct parties {
 	const struct tasks *tasks;
 	GHashTable *strangers;	/* untraced processes by pid */
@@ -11,6 +14,9 @@ struct parties {
 };
 
 void parties_init(struct parties *parties, const struct tasks *tasks);
+
+/* Its names are NULL if it was not traced and has gone. */
+struct party party_of(struct parties *parties, pid_t pid);
 
 /* Fills in the wait's file and parties from its record. */
 void parties_find(struct parties *parties, struct wait *wait);

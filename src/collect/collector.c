@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "collect/history.h"
-#include "collect/track.h"
+#include "collect/upstreams.h"
 
 G_STATIC_ASSERT(TURN_LENGTHS == TURN_BUCKETS);
 
@@ -209,9 +209,11 @@ void collector_init(struct collector *collector, struct profile *profile)
 {
 	*collector = (struct collector){
 		.sink = { collect_process, collect_totals, collect_wait, collect_sample,
-			  collect_stall, forget, notice, collector },
+			  collect_stall, forget, notice, collector, collect_upstreams },
 		.profile = profile,
 		.seen_sites = g_hash_table_new(NULL, NULL),
+		.routes = g_hash_table_new(NULL, NULL),
+		.blocking = g_hash_table_new(NULL, NULL),
 		.loops = g_hash_table_new(NULL, NULL),
 	};
 }

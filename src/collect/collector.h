@@ -7,9 +7,10 @@
 struct collector {
 	struct capture_sink sink;
 	struct profile *profile;
-	u64 started_at;		/* the window's start, on the capture's clock */
-	GHashTable *seen_sites; /* whose source has been looked for */
-	GHashTable *loops;	/* a live thread's info, by its process and loop key */
+	u64 started_at;		       /* the window's start, on the capture's clock */
+	GHashTable *seen_sites;	       /* whose source has been looked for */
+	GHashTable *loops;	       /* a live thread's info, by its process and loop key */
+	GHashTable *routes, *blocking; /* what is known of upstreams */
 };
 
 void collector_init(struct collector *collector, struct profile *profile);

@@ -1,6 +1,6 @@
 /* Puts waits and samples into the profile, and long waits piece by piece. */
 #include "collect/history.h"
-#include "collect/track.h"
+#include "collect/upstreams.h"
 
 /* A loop's history must cover a stall; another thread's, only the end of someone's wait. */
 #define LOOP_EPISODES 256
@@ -111,6 +111,8 @@ static void add_pieces(struct collector *collector, struct track *track, struct 
 		if (fresh)
 			remember(track, &(struct episode){ end - fresh, end, piece->total_ns,
 							   piece->cause });
+		if (piece->cause->class == CLASS_NETWORK && !piece->cause->idleness)
+			note_blocking(collector, track, piece->cause->group, piece->total_ns);
 		if (state == STATE_BLOCKED)
 			credit_child(collector, track, wait, piece->total_ns);
 	}

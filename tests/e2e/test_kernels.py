@@ -89,6 +89,16 @@ def test_hung_process(guest):
     assert stuck["site"]["line"] == marked_line("services.c", "deadlock")
 
 
+@pytest.mark.parametrize("address, delay", [("127.0.0.1:", 100 * MS), ("@offcpu-peer", 200 * MS)])
+def test_upstream(guest, address, delay):
+    report = guest.report("upstream")
+    finding, = [found for found in report["findings"] if found["resource"].startswith(address)]
+    assert finding["asynchronous"]
+    assert finding["resource"].endswith("(python3)")
+    assert 0.95 * delay <= finding["p50_ns"] <= finding["max_ns"] < report["window_ns"]
+    assert finding["count"] >= 3
+
+
 def test_limit_on_a_parent_in_cgroup_v2(guest):
     report = guest.report("throttled")
     finding = report["findings"][0]

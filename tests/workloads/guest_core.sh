@@ -30,6 +30,17 @@ start_service deadlock
 report deadlock -p $service -d 500ms
 kill $service
 
+exec 3< <(exec "$python" "$workloads/upstream/peer.py" tcp 0.1)
+tcp_peer=$!
+read -r -u 3 _ tcp
+exec 3< <(exec "$python" "$workloads/upstream/peer.py" unix 0.2)
+unix_peer=$!
+read -r -u 3 _ unix
+exec 3< <(exec "$python" "$workloads/upstream/client.py" "reconnect=$tcp" "ask=$unix")
+read -r -u 3
+report upstream -p $! -d 3
+kill $! $tcp_peer $unix_peer
+
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 mkdir -p /sys/fs/cgroup/limited/service
 echo +cpu >/sys/fs/cgroup/limited/cgroup.subtree_control

@@ -1,0 +1,155 @@
+/* The targets' connections, their peers, and the sums of what has been waited for. */
+#pragma once
+
+#include "bpf/loops.h"
+#include "bpf/upstream_records.h"
+
+#define MAX_CONNECTIONS 32768
+#define MAX_PEERS 2048
+#define SOCK_STREAM 1
+#define DNS_PORT 53
+
+/* A sum holds lengths that agree in their first five bits. */
+#define BUCKET_BITS 5
+
+#define TABLE(name, kind, key_type, value_type, count) \
+	struct {                                       \
+		__uint(type, kind);                    \
+		__uint(max_entries, count);            \
+		__type(key, key_type);                 \
+		__type(value, value_type);             \
+	} name SEC(".maps")
+
+/* Only TCP tells of a socket's end, so the rest are left to be pushed out. */
+TABLE(connections, BPF_MAP_TYPE_LRU_HASH, __u64, struct connection, MAX_CONNECTIONS);
+TABLE(peers, BPF_MAP_TYPE_LRU_HASH, __u64, struct file_record, MAX_PEERS);
+
+/* User space empties one while the other fills. */
+TABLE(even_sums, BPF_MAP_TYPE_HASH, struct upstream_key, struct upstream_sum, MAX_UPSTREAM_SUMS);
+TABLE(odd_sums, BPF_MAP_TYPE_HASH, struct upstream_key, struct upstream_sum, MAX_UPSTREAM_SUMS);
+
+struct sweep_controls sweep;
+
+/* A socket is allocated together with its inode. 0 for one that no process holds. */
+static __always_inline __u64 inode_of(struct sock *sock)
+{
+	struct socket_alloc *both = (struct socket_alloc *)BPF_CORE_READ(sock, sk_socket);
+
+	return both ? BPF_CORE_READ(both, vfs_inode.i_ino) : 0;
+}
+
+static __always_inline struct connection *connection_at(__u64 inode)
+{
+	return bpf_map_lookup_elem(&connections, &inode);
+}
+
+static __always_inline bool is_upstream(const struct file_record *file)
+{
+	if (file->flags & (FILE_LISTENER | FILE_ACCEPTED | FILE_PAIR))
+		return false;
+	return file->family == AF_UNIX ? file->socket_type != SOCK_DGRAM : file->peer_port;
+}
+
+static __always_inline __u64 peer_add(const struct file_record *file)
+{
+	const __u32 *words = (const __u32 *)file->unix_path;
+	__u64 hash = file->peer_port;
+
+#pragma unroll
+	for (int i = 0; i < UNIX_PATH_BYTES / 4; i++)
+		hash = (hash ^ hash >> 32 ^ words[i]) * 0x9e3779b97f4a7c15;
+	hash |= 1;
+	if (!bpf_map_lookup_elem(&peers, &hash))
+		bpf_map_update_elem(&peers, &hash, file, BPF_ANY);
+	return hash;
+}
+
+/* Looks at a socket once, so that one which is no upstream costs a look-up from then on. */
+__noinline int connection_add(__u64 address, __u64 inode)
+{
+	struct sock *sock = (struct sock *)address;
+	struct tcp_sock *tcp = (struct tcp_sock *)address;
+	struct connection connection;
+	struct file_record file;
+
+	__builtin_memset(&connection, 0, sizeof(connection));
+	__builtin_memset(&file, 0, sizeof(file));
+	socket_describe(&file, address);
+	/* An unconnected datagram socket is described by whoever has just sent to it. */
+	if (is_upstream(&file) &&
+	    (file.family == AF_UNIX || BPF_CORE_READ(sock, __sk_common.skc_dport)))
+		connection.peer = peer_add(&file);
+	connection.is_tcp = BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP;
+	connection.expects_replies = file.socket_type != SOCK_DGRAM || file.peer_port == DNS_PORT;
+	/* Its past tells a stream before a second send can. */
+	if (connection.is_tcp &&
+	    BPF_CORE_READ(tcp, data_segs_out) > 4ULL * BPF_CORE_READ(tcp, data_segs_in) + 2)
+		connection.flags = UPSTREAM_STREAMING;
+	return (int)bpf_map_update_elem(&connections, &inode, &connection, BPF_ANY);
+}
+
+static __always_inline __u16 length_bucket(__u64 length_ns)
+{
+	__u32 units = least(length_ns >> 10, ~0U);
+	__u64 shift = bit_length(units >> BUCKET_BITS);
+
+	return shift << BUCKET_BITS | units >> shift;
+}
+
+__noinline int sum_add(struct upstream_key *given, __u64 length_ns, __u64 fresh_ns, __u32 thread)
+{
+	void *sums = sweep.side ? (void *)&odd_sums : (void *)&even_sums;
+	struct upstream_sum *sum, blank = { .thread = thread };
+	struct upstream_key key;
+
+	if (!given)
+		return 0;
+	key = *given; /* 6.1 takes no key through a function's pointer */
+	sum = bpf_map_lookup_elem(sums, &key);
+	if (!sum) {
+		bpf_map_update_elem(sums, &key, &blank, BPF_NOEXIST);
+		sum = bpf_map_lookup_elem(sums, &key);
+	}
+	if (!sum) {
+		count(&counters.lost_records);
+		return 0;
+	}
+	count(&sum->count);
+	__sync_fetch_and_add(&sum->length_ns, length_ns);
+	__sync_fetch_and_add(&sum->fresh_ns, fresh_ns);
+	if (length_ns > sum->max_ns)
+		sum->max_ns = length_ns;
+	return 0;
+}
+
+/* Counts the wait that began at `since`, up to `now`. */
+__noinline int connection_count(struct connection *connection, __u64 since, __u64 now, __u32 flags)
+{
+	struct upstream_key key;
+	__u64 fresh_ns;
+
+	if (!connection)
+		return 0;
+	key = (struct upstream_key){ connection->peer, connection->pid,
+				     length_bucket(time_between(since, now)), connection->event,
+				     connection->flags | flags };
+	fresh_ns = time_between(since > connection->given_until ? since : connection->given_until,
+				now);
+	connection->given_until = now;
+	return sum_add(&key, time_between(since, now), fresh_ns, connection->thread);
+}
+
+static __always_inline void connection_claim(struct connection *connection,
+					     const struct thread_state *state)
+{
+	connection->pid = state->identity.pid;
+	connection->thread = state->identity.thread;
+	connection->flags &= UPSTREAM_STREAMING;
+	connection->flags |= state->loop.key ? UPSTREAM_FROM_LOOP : 0;
+}
+
+/* Whether silence on it is a wait, though no reply has come to prove that. */
+static __always_inline bool awaits_reply(const struct connection *connection)
+{
+	return connection->expects_replies && !(connection->flags & UPSTREAM_STREAMING);
+}

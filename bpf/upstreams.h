@@ -1,0 +1,209 @@
+/* Times connecting, and each request from its last send to the first byte of its reply. */
+#pragma once
+
+#include "bpf/upstream_tables.h"
+
+#define TCP_ESTABLISHED 1
+#define TCP_FIN_WAIT1 4
+#define TCP_FIN_WAIT2 5
+#define TCP_CLOSE 7
+#define SHUTDOWN_MASK 3
+
+/* Sends that go on for this long without a reply are a stream. */
+#define STREAM_NS 100000000
+
+/* A send this small, this soon after an arrival, may only acknowledge it. */
+#define ACKNOWLEDGEMENT_BYTES 64
+#define ACKNOWLEDGEMENT_NS 50000000
+
+/* A connection that is closed sooner after a send was not waiting for anything. */
+#define LEAST_TIMEOUT_NS 20000000
+
+/*
+ * A TLS 1.3 server sends session tickets just as the first request goes out, and they pass for its
+ * reply. So among the first arrivals on a connection that opened with enough bytes for a
+ * ClientHello, data that follows a pause is a reply too, until one pause is too long for a ticket.
+ */
+#define LEAST_HELLO_BYTES 150
+#define EARLY_ARRIVALS 6
+#define LEAST_PAUSE_NS 2000000
+#define LONGEST_TICKET_NS 50000000
+
+/* A nearby peer can answer before the call that sent to it has returned. */
+static __always_inline bool is_answered(const struct connection *connection, struct sock *sock)
+{
+	if (!connection->is_tcp)
+		return BPF_CORE_READ(sock, sk_receive_queue.qlen);
+	return connection->arrived_at &&
+	       connection->answered_until == BPF_CORE_READ((struct tcp_sock *)sock, write_seq);
+}
+
+static __always_inline void stream_note(struct connection *connection, __u64 now)
+{
+	/* A sweep has given the silence since the last send as a wait. */
+	if (connection->given_until > connection->sent_at) {
+		connection->event = UPSTREAM_ONE_WAY;
+		connection_count(connection, connection->sent_at, now, 0);
+	}
+	connection->flags |= UPSTREAM_STREAMING;
+}
+
+static __always_inline int sent(__u64 address, __u64 size, bool has_returned)
+{
+	struct thread_state *state = traced_state(bpf_get_current_task_btf());
+	struct sock *sock = (struct sock *)address;
+	struct connection *connection;
+	__u64 inode, now;
+
+	if (!state)
+		return 0;
+	inode = inode_of(sock);
+	connection = connection_at(inode);
+	if (!connection && inode && !connection_add(address, inode))
+		connection = connection_at(inode);
+	if (!connection || !connection->peer || connection->event == UPSTREAM_CONNECT)
+		return 0;
+	now = bpf_ktime_get_ns();
+	if (now > controls.window_end || (has_returned && is_answered(connection, sock)))
+		return 0;
+	if (!connection->sent_at)
+		connection->first_sent_at = now;
+	else if (now - connection->first_sent_at > STREAM_NS)
+		stream_note(connection, now);
+	connection_claim(connection, state);
+	if (size <= ACKNOWLEDGEMENT_BYTES && now - connection->arrived_at < ACKNOWLEDGEMENT_NS)
+		connection->flags |= UPSTREAM_DOUBTFUL;
+	if (connection->is_tcp)
+		connection->segments_in = BPF_CORE_READ((struct tcp_sock *)sock, data_segs_in);
+	connection->event = UPSTREAM_REQUEST;
+	connection->sent_at = now;
+	return 0;
+}
+
+/* When the wait that an early arrival ends began, or 0. */
+static __always_inline __u64 early_arrival(struct connection *connection, struct tcp_sock *tcp,
+					   __u64 now)
+{
+	__u64 since = connection->sent_at ?: connection->arrived_at;
+
+	connection->early_arrivals--;
+	if (now - since > LONGEST_TICKET_NS || BPF_CORE_READ(tcp, bytes_sent) < LEAST_HELLO_BYTES)
+		connection->early_arrivals = 0;
+	return connection->sent_at || now - since > LEAST_PAUSE_NS ? since : 0;
+}
+
+/* Runs wherever data is delivered: in a soft interrupt, or as the sender. */
+static __always_inline int arrived(__u64 address)
+{
+	struct connection *connection = connection_at(inode_of((struct sock *)address));
+	struct tcp_sock *tcp = (struct tcp_sock *)address;
+	__u64 now, since;
+
+	if (!connection || !connection->peer || connection->event == UPSTREAM_CONNECT)
+		return 0;
+	now = bpf_ktime_get_ns();
+	since = connection->sent_at;
+	if (now > controls.window_end)
+		return 0;
+	if (connection->is_tcp)
+		connection->answered_until = BPF_CORE_READ(tcp, write_seq);
+	if (connection->early_arrivals)
+		since = early_arrival(connection, tcp, now);
+	connection->sent_at = 0;
+	connection->arrived_at = now;
+	connection->expects_replies = true;
+	connection->flags &= ~(UPSTREAM_STREAMING | UPSTREAM_DOUBTFUL);
+	return since ? connection_count(connection, since, now, 0) : 0;
+}
+
+/* An accepted TCP socket inherits its listener's backlog. Most of a server's traffic ends here. */
+#define IS_ACCEPTED(sock) ((sock)->sk_protocol == IPPROTO_TCP && (sock)->sk_max_ack_backlog)
+
+SEC("tp_btf/sock_send_length")
+int on_send(__u64 *arguments)
+{
+	struct sock *sock = (struct sock *)arguments[0];
+	int size = (int)arguments[1];
+
+	return size <= 0 || IS_ACCEPTED(sock) ? 0 : sent(address_of(sock), size, true);
+}
+
+SEC("tp_btf/sk_data_ready")
+int on_arrival(__u64 *arguments)
+{
+	struct sock *sock = (struct sock *)arguments[0];
+
+	return IS_ACCEPTED(sock) ? 0 : arrived(address_of(sock));
+}
+
+/* These two are for kernels without those tracepoints. */
+SEC("kprobe/security_socket_sendmsg")
+int on_send_kprobe(struct user_regs *registers)
+{
+	struct socket *socket = (struct socket *)probed_argument(registers, 0);
+
+	return sent((__u64)BPF_CORE_READ(socket, sk), (__u32)probed_argument(registers, 2), false);
+}
+
+SEC("kprobe/sock_def_readable")
+int on_arrival_kprobe(struct user_regs *registers)
+{
+	return arrived(probed_argument(registers, 0));
+}
+
+static __always_inline void connect_begin(__u64 address, __u64 inode)
+{
+	struct thread_state *state = traced_state(bpf_get_current_task_btf());
+	struct connection *connection;
+
+	if (!state || connection_add(address, inode))
+		return;
+	connection = connection_at(inode);
+	if (!connection)
+		return;
+	connection_claim(connection, state);
+	connection->event = UPSTREAM_CONNECT;
+	connection->sent_at = bpf_ktime_get_ns();
+}
+
+/* After shutdown() of the sending half alone, the reply can still come. */
+static __always_inline bool can_receive(struct sock *sock, int state)
+{
+	return (state == TCP_FIN_WAIT1 || state == TCP_FIN_WAIT2) &&
+	       sock->sk_shutdown != SHUTDOWN_MASK;
+}
+
+SEC("tp_btf/inet_sock_set_state")
+int on_tcp_state(__u64 *arguments)
+{
+	struct sock *sock = (struct sock *)arguments[0];
+	struct tcp_sock *tcp = (struct tcp_sock *)address_of(sock);
+	int state = (int)arguments[2];
+	struct connection *connection;
+	__u64 inode, now, since;
+
+	if (sock->sk_protocol != IPPROTO_TCP || IS_ACCEPTED(sock) || can_receive(sock, state))
+		return 0;
+	inode = inode_of((struct sock *)tcp);
+	if (state == TCP_SYN_SENT && inode) {
+		connect_begin(address_of(sock), inode);
+		return 0;
+	}
+	connection = connection_at(inode);
+	if (!connection)
+		return 0;
+	now = least(bpf_ktime_get_ns(), controls.window_end);
+	since = connection->sent_at;
+	connection->sent_at = 0;
+	/* A reply that comes together with the peer's FIN changes the state first. */
+	if (since && (state == TCP_ESTABLISHED ||
+		      connection->segments_in != BPF_CORE_READ(tcp, data_segs_in)))
+		connection_count(connection, since, now, 0);
+	else if (since && awaits_reply(connection) && now > since + LEAST_TIMEOUT_NS)
+		connection_count(connection, since, now, UPSTREAM_ABANDONED);
+	connection->event = UPSTREAM_REQUEST;
+	connection->early_arrivals = state == TCP_ESTABLISHED ? EARLY_ARRIVALS : 0;
+	if (state == TCP_CLOSE || sock->sk_shutdown == SHUTDOWN_MASK)
+		bpf_map_delete_elem(&connections, &inode);
+	return 0;
+}

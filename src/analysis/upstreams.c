@@ -1,0 +1,74 @@
+/* Makes one finding of a peer's connects, replies and silences, and says how it is made up. */
+#include "analysis/steps.h"
+#include "common/text.h"
+#include "profile/upstream.h"
+
+struct peer_sums {
+	u64 connect_ns, request_ns;
+	double connects, replies, unanswered;
+	bool is_one_way;
+};
+
+static void add_portion(struct peer_sums *sums, const struct portion *portion)
+{
+	const struct cause *cause = portion->cause;
+
+	sums->is_one_way |= !g_strcmp0(cause->reason, REASON_ONE_WAY);
+	if (cause->idleness)
+		return;
+	*(is_connect(cause) ? &sums->connect_ns : &sums->request_ns) += portion->total_ns;
+	if (!is_answered(cause))
+		sums->unanswered += portion->count;
+	else
+		*(is_connect(cause) ? &sums->connects : &sums->replies) += portion->count;
+}
+
+void settle_upstreams(struct workings *workings)
+{
+	g_autoptr(GHashTable) peers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	const GPtrArray *portions = workings->analysis->portions;
+
+	for_each_pointer(struct portion, portion, portions) {
+		void *group = (void *)portion->cause->group;
+
+		if (!is_upstream(portion->cause))
+			continue;
+		if (!g_hash_table_contains(peers, group))
+			g_hash_table_insert(peers, group, g_new0(struct peer_sums, 1));
+		add_portion(g_hash_table_lookup(peers, group), portion);
+	}
+	for_each_pointer(struct portion, portion, portions) {
+		const struct cause *cause = portion->cause;
+		const struct peer_sums *sums = g_hash_table_lookup(peers, cause->group);
+
+		if (!is_upstream(cause) || cause->idleness)
+			continue;
+		/* Only a second send shows that the silence after the first was no wait. */
+		if (sums->is_one_way && sums->replies == 0 && !is_connect(cause))
+			portion->idle_reason = intern(REASON_ONE_WAY);
+		else
+			portion->uncounted =
+				is_connect(cause) != (sums->connect_ns > sums->request_ns);
+	}
+}
+
+char *upstream_detail(const struct finding *finding)
+{
+	struct peer_sums sums = { 0 };
+	GString *text = g_string_new(NULL);
+
+	for_each_pointer(struct portion, portion, finding->portions)
+		if (is_upstream(portion->cause))
+			add_portion(&sums, portion);
+	g_string_printf(text, "%s answered, %s unanswered", text_count(sums.replies).text,
+			text_count(sums.unanswered).text);
+	if (sums.connect_ns)
+		g_string_append_printf(text, "; %s connecting, for %s connection%s",
+				       text_duration(sums.connect_ns).text,
+				       text_count(sums.connects).text, text_plural(sums.connects));
+	g_string_append_c(text, '.');
+	/* What a cause that is not idle has for a reason is a doubt about its site. */
+	if (finding->cause->reason)
+		g_string_append_printf(text, " %s", finding->cause->reason);
+	return g_string_free(text, FALSE);
+}

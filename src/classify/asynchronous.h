@@ -1,0 +1,18 @@
+/* The causes of waits that hold no thread: requests to upstreams, and parked goroutines. */
+#pragma once
+
+#include "capture/events.h"
+#include "profile/cause.h"
+
+/* A wait for this peer's reply, with an empty stack. Its group is that of a blocking call's. */
+struct cause peer_cause(const struct peer *peer);
+
+/* Why time on a connection is no wait, if it is none. */
+enum silence {
+	SILENCE_IS_WAIT,
+	SILENCE_AFTER_ACKNOWLEDGEMENT,
+	SILENCE_IN_BACKGROUND,
+};
+
+/* Makes a cause from peer_cause() that of these waits. */
+void classify_upstream(const struct upstream *upstream, enum silence silence, struct cause *cause);

@@ -24,6 +24,7 @@ struct draft {
 		__u64 tree[TREE_DEPTH];		    /* epoll items yet to be visited */
 	};
 	__u64 task, pending;
+	bool in_loop; /* the call lies deeper than that of the thread's event loop */
 };
 
 SCRATCH(drafts, struct draft, CONTEXT_COUNT);
@@ -78,6 +79,7 @@ enum set_trait {
 	SET_LISTENS = 1 << 0,
 	SET_CAN_BE_WOKEN = 1 << 1,
 	SET_AWAITS_PEER = 1 << 2,
+	SET_AWAITS_CHILD = 1 << 3,
 };
 
 static long trait_step(__u32 index, struct draft_loop *loop)
@@ -89,6 +91,8 @@ static long trait_step(__u32 index, struct draft_loop *loop)
 		draft->pending |= SET_LISTENS;
 	else if (file->type == FILE_EVENTFD || file->flags & FILE_BOTH_ENDS)
 		draft->pending |= SET_CAN_BE_WOKEN;
+	else if (file->flags & FILE_PAIR && file->peer_pid == draft->record.header.pid)
+		draft->pending |= SET_AWAITS_CHILD;
 	else if (file->type >= FILE_PIPE && file->type <= FILE_PIDFD &&
 		 !(file->flags & FILE_ACCEPTED))
 		draft->pending |= SET_AWAITS_PEER;
@@ -98,7 +102,8 @@ static long trait_step(__u32 index, struct draft_loop *loop)
 /*
  * An event loop polls a listener, or a wake-up descriptor in a set that outlives its turns. The
  * sets of poll and select last one call, and libraries add a wake-up descriptor to them while they
- * wait for one reply. A large epoll set is a loop's whatever its first items are.
+ * wait for one reply. libuv runs a child to its end in a loop of its own, inside the real one. A
+ * large epoll set is a loop's whatever its first items are.
  */
 static __always_inline bool is_loop_set(struct draft_loop *loop, enum operand operand)
 {
@@ -106,10 +111,16 @@ static __always_inline bool is_loop_set(struct draft_loop *loop, enum operand op
 
 	draft->pending = 0;
 	bpf_loop(draft->record.file_count, trait_step, loop, 0);
-	if (operand == OPERAND_EPOLL)
-		return draft->pending & (SET_LISTENS | SET_CAN_BE_WOKEN) ||
-		       draft->record.flags & WAIT_MORE_FILES;
-	return draft->pending & SET_LISTENS || draft->pending == SET_CAN_BE_WOKEN;
+	if (draft->pending & SET_LISTENS) {
+		draft->record.flags |= WAIT_LISTENS;
+		return true;
+	}
+	if (operand != OPERAND_EPOLL)
+		return !draft->in_loop && draft->pending == SET_CAN_BE_WOKEN;
+	if (draft->record.flags & WAIT_MORE_FILES)
+		return true;
+	return !draft->in_loop &&
+	       (draft->pending & (SET_CAN_BE_WOKEN | SET_AWAITS_CHILD)) == SET_CAN_BE_WOKEN;
 }
 
 __noinline int files_describe(struct draft *draft, __u32 operand)
@@ -225,6 +236,7 @@ static __always_inline struct draft *draft_begin(const struct thread_state *stat
 	record->header.context = context;
 	name_copy(record->name, task);
 	registers_read(task, record);
+	draft->in_loop = state->loop.key && record->registers.value[REG_SP] < state->loop.sp;
 	return draft;
 }
 

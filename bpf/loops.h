@@ -88,8 +88,12 @@ static __always_inline void loop_note_sleep(struct thread_state *state, struct t
 static __always_inline void loop_note_sighting(struct thread_state *state, struct task_struct *task,
 					       const struct wait_record *record)
 {
-	if (record->flags & WAIT_LOOP)
+	if (!(record->flags & WAIT_LOOP))
+		return;
+	if (!(state->flags & WAIT_LOOP))
 		state->loop.sighted_key = poll_key(regs_of(task));
+	else if (record->flags & (WAIT_LISTENS | WAIT_MORE_FILES))
+		state->loop.certain = true;
 }
 
 static __always_inline bool looks_like_loop(struct thread_state *state, struct task_struct *task,
@@ -128,6 +132,8 @@ static __always_inline bool loop_discover(struct thread_state *state, struct tas
 	/* This call's sleep, if any, was taken for part of a turn. */
 	loop->turn.start = 0;
 	loop->key = key;
+	loop->certain = false;
+	loop->sp = regs_of(task)->sp;
 	return true;
 }
 

@@ -258,6 +258,7 @@ enum wait_flag {
 	WAIT_IN_TURN = 1 << 8,	 /* it holds up an event loop */
 	WAIT_LOOP = 1 << 9,	 /* it is an event loop's own */
 	WAIT_MORE_FILES = 1 << 10,
+	WAIT_LISTENS = 1 << 11, /* one of its files is a listener */
 	WAIT_KERNEL_THREAD = 1 << 15,
 };
 

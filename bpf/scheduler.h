@@ -71,6 +71,9 @@ static __always_inline void wait_describe(struct draft *draft, struct thread_sta
 	record->polled_child = state->polled_child;
 	if (record->flags & WAIT_THROTTLED)
 		quota_describe(&record->quota, task);
+	/* A descriptor's number may have gone to a set that lasts for one job. */
+	if (!state->loop.certain)
+		record->flags &= ~WAIT_LOOP;
 	if (!(record->flags & (WAIT_PREEMPTED | WAIT_LOOP)))
 		call_describe(draft, task, context);
 }
@@ -86,8 +89,7 @@ static __always_inline void wait_take(void *hook, struct thread_state *state,
 		return;
 	record = &draft->record;
 	wait_describe(draft, state, task, absence, CONTEXT_RESUME);
-	if (!(state->flags & WAIT_LOOP))
-		loop_note_sighting(state, task, record);
+	loop_note_sighting(state, task, record);
 	record->header.kind = RECORD_WAIT;
 	record->header.time = now;
 	record->weight_ns = weight_ns;

@@ -28,10 +28,12 @@ struct waking {
 
 struct loop {
 	__u64 key; /* of its poll call; 0 while the thread has no loop */
+	__u64 sp;  /* at that call */
 	__u64 rejected_key, asked_at;
 	__u64 sighted_key; /* of a call that looked like a loop's while it slept */
 	struct turn turn;  /* its start, and the thread's totals then */
 	bool in_poll;
+	bool certain; /* the set has been seen to be a server's */
 	__u32 turns[TURN_BUCKETS];
 };
 

@@ -1,6 +1,7 @@
 #include "capture/parties.h"
 
 #include <netinet/in.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "capture/awaited.h"
@@ -96,6 +97,15 @@ static pid_t youngest_child(const struct tasks *tasks, pid_t parent)
 	return youngest ? youngest->pid : 0;
 }
 
+/* A poll, of a self-pipe say, that a SIGCHLD ended. */
+static bool is_child_exit(const struct wait *wait)
+{
+	const struct process *waker = wait->waker.process;
+
+	return waker && waker->parent_pid == wait->thread->process->pid &&
+	       wait->record->waker_syscall == SYS_exit_group && wait->file;
+}
+
 static struct party find_child(struct parties *parties, const struct wait *wait)
 {
 	const struct wait_record *record = wait->record;
@@ -109,7 +119,7 @@ static struct party find_child(struct parties *parties, const struct wait *wait)
 		pid = (pid_t)wait->file->peer_pid;
 	else if (kind == CALL_SPAWN)
 		pid = 0;
-	if (woken && (wait->waker.pid == pid || (waits && !pid)))
+	if (woken && (wait->waker.pid == pid || ((waits || is_child_exit(wait)) && !pid)))
 		return wait->waker;
 	if (waits && !pid && record->header.kind == RECORD_OPEN_WAIT)
 		pid = youngest_child(parties->tasks, own);

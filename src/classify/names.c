@@ -44,6 +44,13 @@ static const struct rule {
 	{ "SyncRepWaitForLSN", NULL, PARKS, { CLASS_NETWORK, "waiting for", "a synchronous standby" } },
 	{ "pg_sleep", NULL, PARKS, { CLASS_SLEEP, "sleeping on", "a timer" } },
 
+	/* Node's spawnSync, where the child shares no pipe with it. */
+	{ "node::SyncProcessRunner::*", NULL, CALL(POLL), { CLASS_CHILD, "waiting for", NULL, name_child } },
+
+	/* The JVM does these on conditions. */
+	{ "JVM_Sleep*", NULL, CALL(FUTEX), { CLASS_SLEEP, "sleeping on", "a timer" } },
+	{ "ObjectMonitor::@(enter|EnterI)*", NULL, CALL(FUTEX), { LOCK("a monitor") } },
+
 	{ "*@(pthread_mutex_*lock|lll_lock_wait)*", NULL, CALL(FUTEX), { MUTEX } },
 	{ "*pthread_rwlock_*", NULL, CALL(FUTEX), { LOCK("a read-write lock") } },
 	{ "*@(Mutex::lock|RawMutex::lock|Mutex::Lock)*", NULL, CALL(FUTEX), { MUTEX } },
@@ -115,6 +122,9 @@ const struct conclusion *conclude_from_names(const struct facts *facts)
 	u64 anywhere = 0;
 
 	if (facts->wait->hint.lock || facts->record->flags & (WAIT_STOPPED | WAIT_UNINTERRUPTIBLE))
+		return NULL;
+	if (facts->call == CALL_POLL && facts->file && facts->file->flags & FILE_PAIR &&
+	    !(facts->file->flags & FILE_BOTH_ENDS))
 		return NULL;
 	for (u32 i = 0; i < stack->depth; i++) {
 		const struct frame *frame = stack->frames[i];

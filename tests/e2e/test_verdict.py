@@ -171,6 +171,14 @@ def test_nested_epoll_is_what_it_polls():
     assert_stalls(report, "handle_nested", "blocked_ns")
 
 
+def test_private_loop_around_a_child_is_a_pipe_wait():
+    report = drive(event_loop("epoll"), b"p")
+    finding = first(report, "blocked", "pipe")
+    assert finding["site"]["line"] == marked_line("event_loop.c", "handle_child")
+    assert "sleep 0.05" in finding["resource"]
+    assert_stalls(report, "handle_child", "blocked_ns")
+
+
 def test_stall_counts_the_connections_kept_waiting():
     report = drive(event_loop("epoll"), b"s", bystanders=3)
     assert max(stall["ready"] for stall in report["stalls"]) in (3, 4)

@@ -76,6 +76,25 @@ FRAME void handle_nested(void)
 	close(set);
 }
 
+/* Runs a child to its end in a loop of its own, which can be woken as a real one can. */
+FRAME void handle_child(void)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int set = must(epoll_create1(0)), wake_up = must(eventfd(0, 0)), ends[2];
+
+	must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	if (fork_helper("forked") == 0)
+		must(execlp("sleep", "sleep", "0.05", NULL));
+	close(ends[1]);
+	must(epoll_ctl(set, EPOLL_CTL_ADD, wake_up, &event));
+	must(epoll_ctl(set, EPOLL_CTL_ADD, ends[0], &event));
+	must(epoll_wait(set, &event, 1, -1)); /* mark: handle_child */
+	wait(NULL);
+	close(ends[0]);
+	close(wake_up);
+	close(set);
+}
+
 static void serve(struct pollfd *client)
 {
 	char request;
@@ -91,6 +110,8 @@ static void serve(struct pollfd *client)
 		handle_compute();
 	else if (request == 'n')
 		handle_nested();
+	else if (request == 'p')
+		handle_child();
 	must(write(client->fd, &request, 1));
 }
 

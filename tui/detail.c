@@ -66,7 +66,9 @@ static void draw_site(const struct tui *tui, struct pen *pen, const struct frame
 static void draw_figures(struct pen *pen, const struct finding *finding)
 {
 	g_autoptr(GString) text = g_string_new(finding->estimated ? "estimated: " : "");
-	const char *summed = finding->thread_count > 1 ? " of thread time" : "";
+	const char *summed = finding->thread_count > 1 || finding->cause->asynchronous
+				     ? text_interned(" of %s time", waiter_name(finding->cause))
+				     : "";
 
 	g_string_append_printf(text, "%s, %s%s", text_percent(finding->share).text,
 			       text_duration(finding->total_ns).text, summed);

@@ -22,8 +22,12 @@ static const struct {
 } rows[] = {
 	{ { CLASS(NETWORK), .asynchronous = true },
 	  "The time is the peer's: speed it up, cache its answers, or call it less often." },
-	{ { CLASS(LOCK), .asynchronous = true },
+	{ { CLASS(LOCK), .asynchronous = true, .resource = "database/sql" },
+	  "Every connection is in use; raise SetMaxOpenConns, or shorten the queries." },
+	{ { CLASS(LOCK), .asynchronous = true, .resource = "mutex" },
 	  "Shorten what is done under the lock, above all any I/O, or split the lock." },
+	{ { CLASS(LOCK), .asynchronous = true },
+	  "Other goroutines set the pace: see what those wait for, or run more of them." },
 
 	{ { SPAWNING, true, .runtime = "lua" },
 	  "io.popen and os.execute stop the whole worker; use ngx.pipe or a cosocket." },

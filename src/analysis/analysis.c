@@ -123,6 +123,7 @@ struct analysis *analysis_new(const struct profile *profile, const struct select
 	scale_portions(&workings);
 	set_idle_apart(&workings);
 	settle_upstreams(&workings);
+	settle_goroutines(&workings);
 	group_findings(&workings);
 	rank_findings(&workings);
 	rank_services(&workings);

@@ -1,7 +1,9 @@
 /* A finding's figures, the cause that stands for it, and its rank. */
 #include <stddef.h>
+#include <string.h>
 
 #include "analysis/steps.h"
+#include "profile/upstream.h"
 
 /* What its waker was doing is shown if that is known for this much of a finding. */
 #define KNOWN_SHARE 0.1
@@ -206,9 +208,16 @@ static void summarise(struct finding *finding, const struct analysis *analysis)
 		 4 * SIGNIFICANT_SHARE * (double)analysis->window_ns);
 }
 
+/* A goroutine on a channel or a WaitGroup waits for others, whose own wait is the cause. */
 static int tier(const struct finding *finding)
 {
-	return !finding->significant ? 0 : finding->cause->asynchronous ? 1 : 2;
+	const struct cause *cause = finding->cause;
+
+	if (!finding->significant)
+		return 0;
+	if (!cause->asynchronous)
+		return 3;
+	return cause->class == CLASS_LOCK && strcmp(cause->group, GROUP_OF_MUTEXES) != 0 ? 1 : 2;
 }
 
 static int worst_first(const void *left, const void *right)

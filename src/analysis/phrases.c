@@ -1,6 +1,7 @@
 #include "analysis/phrases.h"
 
 #include "common/text.h"
+#include "profile/upstream.h"
 
 #define NAME_COLUMNS 56
 
@@ -25,6 +26,11 @@ static char *quoted(const char *name)
 	return g_strdup_printf("`%s`", text);
 }
 
+const char *waiter_name(const struct cause *cause)
+{
+	return !cause->asynchronous ? "thread" : is_upstream(cause) ? "request" : "goroutine";
+}
+
 char *cause_phrase(const struct cause *cause)
 {
 	g_autofree char *resource = cause->class == CLASS_CHILD || cause->class == CLASS_PIPE
@@ -33,7 +39,7 @@ char *cause_phrase(const struct cause *cause)
 
 	if (cause->class == CLASS_ON_CPU)
 		return g_strdup("computing");
-	if (cause->class == CLASS_SLEEP && !cause->asynchronous)
+	if (cause->class == CLASS_SLEEP)
 		return g_strdup("sleeping");
 	return g_strdup_printf("%s %s", cause->action, resource);
 }

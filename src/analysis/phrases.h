@@ -6,6 +6,9 @@
 /* "handler.lua:5", or the function where there is no line. Interned. */
 const char *site_label(const struct frame *site);
 
+/* What it is that waits: "thread", "request" or "goroutine". */
+const char *waiter_name(const struct cause *cause);
+
 /* "reading a pipe from `sh -c date`". Free it. */
 char *cause_phrase(const struct cause *cause);
 

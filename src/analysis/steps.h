@@ -25,6 +25,7 @@ void sum_portions(struct workings *workings);
 void scale_portions(struct workings *workings);
 void set_idle_apart(struct workings *workings);
 void settle_upstreams(struct workings *workings);
+void settle_goroutines(struct workings *workings);
 void group_findings(struct workings *workings);
 void rank_findings(struct workings *workings);
 void rank_services(struct workings *workings);

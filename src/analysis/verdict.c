@@ -94,10 +94,13 @@ static char *trouble(const struct analysis *analysis, const struct finding *find
 static char *upstream_trouble(const struct finding *finding)
 {
 	g_autofree char *phrase = placed_phrase(finding->cause);
+	const char *median =
+		finding->p50_ns ? text_interned(" (p50 %s)", text_duration(finding->p50_ns).text)
+				: "";
 
-	return g_strdup_printf("No thread is held up, but on average %.*f tasks are %s (p50 %s).",
-			       finding->share < 10 ? 1 : 0, finding->share, phrase,
-			       text_duration(finding->p50_ns).text);
+	return g_strdup_printf("No thread is held up, but on average %s%.*f %ss are %s%s.",
+			       finding->estimated ? "about " : "", finding->share < 10 ? 1 : 0,
+			       finding->share, waiter_name(finding->cause), phrase, median);
 }
 
 static char *health(const struct analysis *analysis)

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/census.h"
 #include "capture/inbox.h"
 #include "capture/launch.h"
 #include "capture/machine.h"
@@ -15,7 +16,6 @@
 #include "capture/records.h"
 #include "capture/recovery.h"
 #include "capture/target.h"
-#include "capture/upstreams.h"
 #include "common/clock.h"
 #include "common/message.h"
 #include "common/text.h"
@@ -55,6 +55,7 @@ struct capture {
 	struct records records;
 	struct members members;
 	struct upstreams upstreams;
+	struct census census;
 	struct capture_losses losses;
 	struct recovery recovery;
 	int first_target; /* a pidfd that tells of its exit at once, or -1 */
@@ -201,6 +202,7 @@ static int open_window(struct capture *capture, u64 *start)
 		return error;
 
 	*start = capture->started_at = clock_now();
+	capture->census = (struct census){ &capture->upstreams, *start };
 	capture->loop_search_until =
 		*start + (is_command ? COMMAND_LOOP_SEARCH_NS : LOOP_SEARCH_NS);
 	controls->describe_most = OPEN_WAIT_BURST;
@@ -252,7 +254,8 @@ bool capture_poll(struct capture *capture, u64 deadline, int input)
 	};
 	u64 now = clock_now();
 	u64 pause = now < capture->records.exec_at + EAGER_FOR_NS ? EAGER_POLL_NS : POLL_NS;
-	u64 until = CLAMP(MIN(deadline, capture->hooks.controls->window_end), now, now + pause);
+	u64 next = MIN(capture->census.due_at ?: UINT64_MAX, capture->hooks.controls->window_end);
+	u64 until = CLAMP(MIN(deadline, next), now, now + pause);
 	struct timespec timeout = { .tv_nsec = (long)(until - now) };
 	bool interrupted = ppoll(sources, G_N_ELEMENTS(sources), &timeout, NULL) < 0;
 
@@ -267,6 +270,8 @@ bool capture_poll(struct capture *capture, u64 deadline, int input)
 		tasks_probe(&capture->records.tasks, true);
 		capture->probed_at = now;
 	}
+	if (now >= capture->census.due_at)
+		census_take(&capture->census, MIN(now, capture->hooks.controls->window_end));
 	if (capture->hz && now >= capture->started_at + NS_PER_S)
 		sample_at(capture, capture->options->sample_hz);
 	search_loops(capture, now);
@@ -346,6 +351,7 @@ u64 capture_finish(struct capture *capture)
 	take(capture, UINT64_MAX);
 	take(capture, UINT64_MAX);
 	records_release(&capture->records, 0);
+	census_take(&capture->census, end);
 	upstreams_read(&capture->upstreams, end, end);
 
 	if (debuginfod_ran_out())

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/upstream_records.h"
-#include "runtimes/runtimes.h"
+#include "runtimes/goroutines.h"
 
 struct process {
 	pid_t pid;
@@ -17,6 +17,8 @@ struct process {
 	/* The rest is private to src/capture. */
 	pid_t parent_pid;
 	struct program *program;
+	struct goroutines *goroutines; /* its reader, once it is known to be Go */
+	u64 counted_at;		       /* when they were last sampled */
 	u64 born_at;
 	u32 live_threads;
 	bool in_exec; /* its old mappings are gone, and its registers are still the old ones */
@@ -70,6 +72,22 @@ struct upstream {
 	struct upstream_sum sum;
 };
 
+struct parked {
+	struct goroutine goroutine;
+	const struct peer *peer; /* of its descriptor, or of the connection that it calls through */
+	bool awaits_reply;	 /* a request is outstanding on its descriptor */
+	bool is_pipe;
+};
+
+/* The parked goroutines of one process at one moment. */
+struct goroutine_sample {
+	struct thread *thread; /* its first */
+	const GArray *parked;
+	u64 weight_ns; /* the time that the moment stands for */
+	double scale;  /* how many goroutines each stands for */
+	bool is_first;
+};
+
 struct capture_sink {
 	/* A process is new, in which case `parent` may be set, or its names have changed. */
 	void (*process)(void *context, struct process *process, const struct process *parent);
@@ -85,4 +103,5 @@ struct capture_sink {
 	void *context;
 	/* At every reading, after the waits of threads: a GArray of struct upstream. */
 	void (*upstreams)(void *context, const GArray *upstreams);
+	void (*goroutines)(void *context, const struct goroutine_sample *sample);
 };

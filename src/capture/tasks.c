@@ -149,6 +149,7 @@ void tasks_fork(struct tasks *tasks, const struct thread_record *record)
 static void begin_program(struct tasks *tasks, struct process *process, const char *name,
 			  const char *command)
 {
+	g_clear_pointer(&process->goroutines, goroutines_free);
 	program_free(process->program);
 	/* perf's record of this exec was lost, and so may the new mappings have been. */
 	if (!process->in_exec) {
@@ -303,6 +304,7 @@ static void free_dead(struct tasks *tasks, u64 before)
 	       process->exited_at < before) {
 		if (remove_if_latest(tasks->processes, process->pid, process))
 			hooks_forget_walk(tasks->hooks, process->pid);
+		goroutines_free(process->goroutines);
 		program_free(process->program);
 		space_free(process->space);
 		g_free(g_queue_pop_head(&tasks->dead_processes));

@@ -16,3 +16,12 @@ enum silence {
 
 /* Makes a cause from peer_cause() that of these waits. */
 void classify_upstream(const struct upstream *upstream, enum silence silence, struct cause *cause);
+
+/* What a parked goroutine adds to a profile. */
+enum goroutine_part {
+	PART_WAIT, /* its own time, under `cause` */
+	PART_SITE, /* where a peer is called from; the kernel has the time */
+	PART_NONE, /* it only carries such a call out */
+};
+
+enum goroutine_part classify_goroutine(const struct parked *parked, struct cause *cause);

@@ -209,7 +209,8 @@ void collector_init(struct collector *collector, struct profile *profile)
 {
 	*collector = (struct collector){
 		.sink = { collect_process, collect_totals, collect_wait, collect_sample,
-			  collect_stall, forget, notice, collector, collect_upstreams },
+			  collect_stall, forget, notice, collector, collect_upstreams,
+			  collect_goroutines },
 		.profile = profile,
 		.seen_sites = g_hash_table_new(NULL, NULL),
 		.routes = g_hash_table_new(NULL, NULL),

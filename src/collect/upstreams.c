@@ -1,6 +1,10 @@
 /* Puts the kernel's sums for each peer into the profile, but for those that blocked a thread. */
 #include "collect/upstreams.h"
 
+#include <string.h>
+
+#include "common/text.h"
+
 /* A long poll is held for this long at least, on no more connections than this. */
 #define LEAST_POLL_NS (400 * NS_PER_MS)
 #define MOST_POLLS 2
@@ -8,14 +12,18 @@
 /* A younger request says nothing about who waits for it. */
 #define LEAST_TELLING_NS (100 * NS_PER_MS)
 
+#define MOST_LISTED 6
+
 /* How one peer has been waited for. Sums are over all processes, as blocking waits are sampled. */
 struct blocking {
 	bool holds_threads;
 	u64 loops_blocked_ns, loops_asked_ns;
 };
 
-/* A process's side as a server, at one reading. */
+/* One process at one reading. */
 struct serving {
+	const char *unsited[MOST_LISTED + 1]; /* its peers with no known site, in order */
+	bool has_more_unsited;
 	bool listens;
 	u64 longest_client_ns;
 };
@@ -86,7 +94,22 @@ static void note_serving(struct serving *serving, const struct upstream *upstrea
 	serving->longest_client_ns = MAX(serving->longest_client_ns, upstream->sum.max_ns);
 }
 
-static void note_peer(struct collector *collector, const struct serving *serving,
+static void note_unsited(struct serving *serving, const char *group)
+{
+	if (g_strv_contains(serving->unsited, group))
+		return;
+	for (int i = 0; i < MOST_LISTED && group; i++) {
+		const char *listed = serving->unsited[i];
+
+		if (!listed || strcmp(group, listed) < 0) {
+			serving->unsited[i] = group;
+			group = listed;
+		}
+	}
+	serving->has_more_unsited |= !!group;
+}
+
+static void note_peer(struct collector *collector, struct serving *serving,
 		      const struct upstream *upstream, const char *group)
 {
 	struct route *route = route_of(collector, upstream->thread->process, group);
@@ -98,6 +121,8 @@ static void note_peer(struct collector *collector, const struct serving *serving
 					       !keeps_client_waiting(serving, sum->max_ns);
 		return;
 	}
+	if (!route->sites)
+		note_unsited(serving, group);
 	if (is_from_loop(upstream))
 		blocking_of(collector, group)->loops_asked_ns += sum->fresh_ns;
 	if (!(upstream->key.flags & (UPSTREAM_OPEN | UPSTREAM_ABANDONED)))
@@ -119,6 +144,35 @@ static enum silence silence_of(const struct route *route, const struct serving *
 	return SILENCE_IS_WAIT;
 }
 
+static const char *doubt_of(const struct serving *serving)
+{
+	g_autofree char *list = g_strjoinv(", ", (char **)serving->unsited);
+
+	if (!serving->unsited[1])
+		return NULL;
+	return text_interned("The site is ambiguous: goroutines there wait for one of %s%s.", list,
+			     serving->has_more_unsited ? " or others" : "");
+}
+
+/* The kernel's figures are shared out between the sites that goroutines were seen at. */
+static void add_by_site(struct collector *collector, const struct thread *thread,
+			const GArray *sites, struct cause cause, const struct tally *whole)
+{
+	double all = 0;
+
+	for_each_item(struct site, site, sites)
+		all += site->weight;
+	for_each_item(struct site, site, sites) {
+		struct tally part = *whole;
+
+		cause.stack = site->stack;
+		part.cause = collector_cause(collector, thread, &cause);
+		part.count *= site->weight / all;
+		part.total_ns = (u64)((double)part.total_ns * site->weight / all);
+		profile_add_tally(collector->profile, &part);
+	}
+}
+
 static void add_waits(struct collector *collector, const struct serving *serving,
 		      const struct upstream *upstream, struct cause cause)
 {
@@ -135,8 +189,17 @@ static void add_waits(struct collector *collector, const struct serving *serving
 	};
 
 	classify_upstream(upstream, silence_of(route, serving, upstream), &cause);
-	tally.cause = cause_intern(&cause);
-	profile_add_tally(collector->profile, &tally);
+	if (!route->sites) {
+		route = route_of(collector, upstream->thread->process, NULL);
+		if (route->sites && !cause.idleness)
+			cause.reason = doubt_of(serving);
+	}
+	if (route->sites) {
+		add_by_site(collector, upstream->thread, route->sites, cause, &tally);
+	} else {
+		tally.cause = cause_intern(&cause);
+		profile_add_tally(collector->profile, &tally);
+	}
 }
 
 static struct serving *serving_of(GHashTable *servings, const struct upstream *upstream)

@@ -188,8 +188,9 @@ static void write_card_heading(FILE *out, const struct finding *finding, guint r
 	if (finding->open)
 		fputs("<span class=\"tag\">runs past an edge of the window</span>", out);
 	if (cause->asynchronous)
-		fprintf(out, "</div><p class=\"share\"><b>%s%s</b>summed over tasks",
-			estimate_mark(finding->estimated), text_duration(finding->total_ns).text);
+		fprintf(out, "</div><p class=\"share\"><b>%s%s</b>summed over %ss",
+			estimate_mark(finding->estimated), text_duration(finding->total_ns).text,
+			waiter_name(cause));
 	else
 		fprintf(out, "</div><p class=\"share\"><b>%s</b>of its %s time",
 			finding_share(finding),

@@ -25,7 +25,7 @@ static struct figure share_of(double part, double whole)
 static void add_total(struct page *page, const struct finding *finding)
 {
 	const char *about = finding->estimated ? "~" : "";
-	const char *unit = finding->cause->asynchronous ? "task" : "thread";
+	const char *unit = waiter_name(finding->cause);
 
 	if (finding->thread_count > 1 || finding->cause->asynchronous)
 		page_add_whole(page, INK_PLAIN, "  ", "%s%.*f %s-s", about,
@@ -241,22 +241,27 @@ static void put_heading(struct page *page, const struct analysis *analysis)
 static void put_findings(struct page *page, const struct analysis *analysis)
 {
 	guint shown = 0, also_starved = 0, starved_classes = 0;
+	bool upstream_shown = false;
 	u64 rest_ns = 0;
 
 	for (guint i = 0; i < analysis->findings->len; i++) {
 		const struct finding *finding = analysis->findings->pdata[i];
 		enum wait_class class = finding->cause->class;
+		bool is_upstream = finding->cause->asynchronous && finding->significant;
 		bool repeats = starved_classes & 1U << class;
 
-		if (shown < MOST_FINDINGS && !repeats &&
+		/* A loop's small stalls can outrank the first slow upstream, and must not hide it.
+		 */
+		if ((shown < MOST_FINDINGS || (is_upstream && !upstream_shown)) && !repeats &&
 		    (finding->significant || finding->share >= LEAST_SHARE)) {
 			put_finding(page, analysis, text_count(i + 1).text, finding);
 			starved_classes |= (guint)(class_state(class) == STATE_RUNQUEUE) << class;
+			upstream_shown |= is_upstream;
 			shown++;
 			continue;
 		}
 		also_starved += repeats && finding->significant;
-		rest_ns += finding->total_ns;
+		rest_ns += finding->cause->asynchronous ? 0 : finding->total_ns;
 	}
 	if (also_starved) {
 		page_add(page, INK_PLAIN, "%s more process%s also short of CPU time.",

@@ -1,10 +1,11 @@
-/* How the causes of a peer that the kernel has timed are told apart. */
+/* How asynchronous causes are told apart. */
 #pragma once
 
 #include "profile/cause.h"
 
 #define CALL_OF_CONNECT "connect"
 #define CALL_OF_REQUEST "send"
+#define GROUP_OF_MUTEXES "a mutex"
 #define REASON_ONE_WAY "a one-way stream, which expects no reply"
 
 /* Asynchronous causes without a call are goroutines' own waits. */

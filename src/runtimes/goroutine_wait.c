@@ -28,6 +28,13 @@ static const struct wait_rule {
 	{ "sync.(*Cond).Wait", GOROUTINE_COND, 0 },
 };
 
+/* Their receiver is a connection of net/http. */
+static const char *const connection_methods[] = {
+	"net/http.(*persistConn).roundTrip",	 "net/http.(*persistConn).readLoop",
+	"net/http.(*http2ClientConn).roundTrip", "net/http.(*http2ClientConn).RoundTrip",
+	"net/http.(*http2ClientConn).readLoop",	 NULL,
+};
+
 /* What runtime.pollDesc begins with. Its reader and writer are somewhere among the rest. */
 struct poll_descriptor {
 	u64 link, descriptor, rest[4];
@@ -84,7 +91,7 @@ static bool is_of_runtime(const struct stack *stack)
  */
 static u64 arguments_of(struct program *program, const GArray *native, const char *function)
 {
-	for (u32 i = 0; i + 1 < MIN(native->len, MAX_EXPLAINING_DEPTH); i++) {
+	for (u32 i = 0; i + 1 < native->len; i++) {
 		const struct native_frame *frame = &g_array_index(native, struct native_frame, i);
 		const struct stack *names = space_frames(program->space, frame->address);
 
@@ -92,6 +99,20 @@ static u64 arguments_of(struct program *program, const GArray *native, const cha
 			return frame[1].sp;
 	}
 	return 0;
+}
+
+static void read_connection(struct program *program, const GArray *native,
+			    const struct user_stack *stack, struct goroutine *goroutine)
+{
+	for (u32 i = 0; i < goroutine->stack->depth; i++) {
+		const char *function = goroutine->stack->frames[i]->function;
+
+		if (function && g_strv_contains(connection_methods, function)) {
+			user_stack_read(stack, arguments_of(program, native, function),
+					&goroutine->connection);
+			return;
+		}
+	}
 }
 
 /* runtime_pollWait(descriptor *pollDesc, mode int) */
@@ -127,6 +148,8 @@ bool goroutine_describe_wait(struct program *program, u64 g, const struct user_s
 	goroutine->of_runtime = is_of_runtime(goroutine->stack);
 	rule = rule_for(goroutine->stack);
 	goroutine->kind = rule->kind;
+	if (rule->kind == GOROUTINE_NETWORK || rule->kind == GOROUTINE_SELECT)
+		read_connection(program, native, stack, goroutine);
 	if (rule->kind == GOROUTINE_NETWORK)
 		return read_poll(program->pid, g, stack,
 				 arguments_of(program, native, rule->function), goroutine);

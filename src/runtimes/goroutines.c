@@ -59,6 +59,7 @@ struct goroutines {
 	GByteArray *stacks;
 	GRand *random;
 	u64 now_ns;
+	bool knows_all; /* the last sample left none out */
 };
 
 struct goroutines *goroutines_open(struct program *program)
@@ -185,6 +186,7 @@ static bool learn_wait(struct goroutines *goroutines, const struct reading *read
 	known.goroutine.first_seen_ns = goroutines->now_ns;
 	*goroutine = known.goroutine;
 	known.goroutine.same_wait = true;
+	known.goroutine.has_moved = false;
 	if (g_hash_table_size(goroutines->waits) < MAX_REMEMBERED)
 		g_hash_table_insert(goroutines->waits, key, g_memdup2(&known, sizeof(known)));
 	return true;
@@ -195,15 +197,17 @@ static bool describe(struct goroutines *goroutines, const struct reading *readin
 		     const struct reading *again, struct goroutine *goroutine)
 {
 	const struct known_wait *known = known_wait(goroutines, reading);
+	bool was_read;
 
 	if (known) {
 		*goroutine = known->goroutine;
 		return true;
 	}
-	g_hash_table_remove(goroutines->waits, GSIZE_TO_POINTER(reading->g));
+	was_read = g_hash_table_remove(goroutines->waits, GSIZE_TO_POINTER(reading->g));
 	*goroutine = (struct goroutine){ .id = reading->state.id,
 					 .kind = GOROUTINE_RUNNABLE,
-					 .descriptor = -1 };
+					 .descriptor = -1,
+					 .has_moved = was_read || goroutines->knows_all };
 	switch (reading->state.status) {
 	case STATUS_WAITING:
 	case STATUS_LEAKED:
@@ -287,5 +291,6 @@ bool goroutines_sample(struct goroutines *goroutines, u32 most, GArray *out, u32
 	goroutines->now_ns = g_get_monotonic_time() * NS_PER_US;
 	for (u32 done = 0; done < count; done += BATCH)
 		read_batch(goroutines, addresses + done, MIN(BATCH, count - done), out);
+	goroutines->knows_all = count == all.length;
 	return true;
 }

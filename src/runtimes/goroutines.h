@@ -23,7 +23,8 @@ enum goroutine_kind {
 struct goroutine {
 	u64 id;
 	const struct stack *stack;
-	u64 mutex; /* its address, which readers and writers of an RWMutex share; else 0 */
+	u64 mutex;	/* its address, which readers and writers of an RWMutex share; else 0 */
+	u64 connection; /* net/http's, which a caller and the goroutine that reads it share; or 0 */
 	/* When this wait was first read, on the monotonic clock. It began no later. */
 	u64 first_seen_ns;
 	enum goroutine_kind kind;
@@ -36,6 +37,8 @@ struct goroutine {
 	 * that has run, and is parked at the same depth, is taken for unmoved once in 256 times.
 	 */
 	bool same_wait;
+	/* It is known to have begun this wait since it was last read, or since the last sample. */
+	bool has_moved;
 };
 
 /* NULL unless the program's runtime is a known Go, which a later probe may still find. */

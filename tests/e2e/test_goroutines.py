@@ -1,0 +1,126 @@
+"""Parked goroutines of stripped programs, and their join with the kernel's figures for peers."""
+import gzip
+
+import pytest
+
+from harness import MS, PYTHON, WORKLOADS, Report, attach, marked_line, offcpu, scratch, start
+from servers import slow_backend
+from toolchains import build_go, conda_prefix
+
+pytestmark = pytest.mark.slow
+SOURCE = "go/service.go"
+
+
+@pytest.fixture(params=["debian", "1.26"])
+def go(request):
+    if request.param == "debian":
+        return "go"
+    return conda_prefix(f"go-nocgo={request.param}") / "bin" / "go"
+
+
+def service(*arguments, go="go"):
+    return start(build_go(SOURCE, "-ldflags=-s -w", go=go), *arguments)
+
+
+def echo(delay):
+    return start(PYTHON, WORKLOADS / "upstream/peer.py", "tcp", delay).ready
+
+
+def parked(report):
+    return [finding for finding in report["findings"] if finding["asynchronous"]]
+
+
+def at(report, marker):
+    """The one finding at a marked line."""
+    found = [finding for finding in report["findings"] if finding["asynchronous"] and
+             finding["site"] and finding["site"]["line"] == marked_line(SOURCE, marker)]
+    assert len(found) == 1, report
+    return found[0]
+
+
+def two_backends(go="go"):
+    price, stock = (f"127.0.0.1:{slow_backend(delay).port}" for delay in (0.03, 0.08))
+    return service("http", price, stock, go=go), price, stock
+
+
+def test_each_peer_has_its_own_caller(go):
+    target, price, stock = two_backends(go)
+    report = attach(target)
+    assert parked(report) == [at(report, "stock"), at(report, "price")]
+    assert [finding["resource"].split()[0] for finding in parked(report)] == [stock, price]
+    assert at(report, "stock")["share"] == pytest.approx(4, rel=0.2)
+    assert at(report, "stock")["p50_ns"] == pytest.approx(83 * MS, rel=0.1)
+    assert not any(found["estimated"] or "ambiguous" in found["detail"] for found in parked(report))
+
+
+def test_callers_through_http2(go):
+    price, stock = (service("serve-http2", go=go) for _ in range(2))
+    target = service("http2", price.ready, stock.ready, go=go)
+    report = attach(target)
+    assert price.ready in at(report, "price")["resource"]
+    assert stock.ready in at(report, "stock")["resource"]
+    assert "ambiguous" not in at(report, "price")["detail"]
+    assert at(attach(price), "sleep")["share"] > 0.5
+
+
+def test_goroutine_that_reads_its_own_socket(go):
+    address = echo(0.05)
+    report = attach(service("socket", address, go=go))
+    assert parked(report) == [at(report, "query")]
+    assert address in at(report, "query")["resource"]
+
+
+def test_ambiguous_join_lists_the_peers():
+    addresses = [echo(0.05), echo(0.05)]
+    findings = parked(attach(service("opaque", *addresses)))
+    assert sorted(finding["resource"].split()[0] for finding in findings) == sorted(addresses)
+    for finding in findings:
+        assert finding["site"]["line"] == marked_line(SOURCE, "opaque")
+        assert all(word in finding["detail"] for word in ("ambiguous", *addresses))
+
+
+def test_queue_for_a_mutex(go):
+    report = attach(service("mutex", go=go))
+    finding = at(report, "mutex")
+    assert finding is parked(report)[0]
+    assert (finding["class"], finding["estimated"]) == ("lock", True)
+    assert finding["share"] == pytest.approx(8, rel=0.15)
+
+
+def test_kinds_of_wait(go):
+    report = attach(service("kinds", go=go))
+    for marker, resource in [("channel", "channel"), ("select", "select"), ("sleep", "timer"),
+                             ("group", "WaitGroup")]:
+        assert resource in at(report, marker)["resource"]
+        assert at(report, marker)["share"] == pytest.approx(3, rel=0.25)
+
+
+def test_healthy_server_is_idle(go):
+    report = attach(service("healthy", go=go))
+    assert not [finding for finding in parked(report) if finding["share"] > 0.05], report
+    reasons = " ".join(wait["reason"] for wait in report["idle"] if wait["asynchronous"])
+    for reason in ("runtime's own", "for a connection", "no request", "for work", "one wait",
+                   "chores"):
+        assert reason in reasons
+
+
+def test_crowd_is_sampled_cheaply():
+    target = service("crowd")
+    short, long = (attach(target, duration=duration) for duration in ("1s", "4s"))
+    crowd = long.finding("lock", "main.poolWorker", among=long["idle"])
+    assert crowd["share"] == pytest.approx(100_000, rel=0.05)
+    cpu_ns = long["quality"]["own_cpu_ns"] - short["quality"]["own_cpu_ns"]
+    assert cpu_ns < 0.05 * (long["window_ns"] - short["window_ns"])
+
+
+def test_recording_and_exports():
+    target, _, stock = two_backends()
+    recording, profile = scratch() / "recording", scratch() / "profile"
+    assert offcpu("record", "-p", target.pid, "-d", 1, "-o", recording).returncode == 0
+    report = Report(offcpu("report", "-i", recording, "--format", "json").stdout)
+    assert "answered" in at(report, "stock")["detail"]
+    texts = [offcpu("report", "-i", recording, "--format", name).stdout
+             for name in ("text", "folded", "svg", "html")]
+    offcpu("report", "-i", recording, "--format", "pprof", "-o", profile)
+    for text in (*texts, gzip.decompress(profile.read_bytes()).decode(errors="replace")):
+        assert stock in text and "main.fetchStock" in text

@@ -1,0 +1,175 @@
+// service SCENARIO [ADDRESS...]: a program whose goroutines wait in one of several ways.
+package main
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync"
+	"time"
+)
+
+var (
+	client  = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}
+	ledger  sync.Mutex
+	never   = make(chan int)
+	narrow  = make(chan int)
+	results = make(chan int)
+)
+
+func check[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func repeat(goroutines int, work func()) {
+	for i := 0; i < goroutines; i++ {
+		go func() {
+			for {
+				work()
+			}
+		}()
+	}
+}
+
+func drain(response *http.Response) {
+	check(io.Copy(io.Discard, response.Body))
+	response.Body.Close()
+}
+
+func fetchPrice(url string) {
+	drain(check(client.Get(url))) // mark: price
+}
+
+func fetchStock(url string) {
+	drain(check(client.Get(url))) // mark: stock
+}
+
+func query(peer net.Conn) {
+	check(peer.Write([]byte("request\n")))
+	check(peer.Read(make([]byte, 64))) // mark: query
+}
+
+// A transport that offcpu has no layout for: its callers cannot be joined to a connection.
+type ClientConn struct{ requests, replies chan int }
+
+func (c *ClientConn) RoundTrip() {
+	c.requests <- 1
+	<-c.replies // mark: opaque
+}
+
+func book() {
+	ledger.Lock() // mark: mutex
+	time.Sleep(10 * time.Millisecond)
+	ledger.Unlock()
+}
+
+func submit() {
+	narrow <- 1 // mark: channel
+}
+
+// A select in the function that a goroutine was started for is how a pool waits for work.
+func step(work func()) { work() }
+
+func choose() {
+	select { // mark: select
+	case <-never:
+	case <-time.After(30 * time.Millisecond):
+	}
+}
+
+func nap() {
+	time.Sleep(30 * time.Millisecond) // mark: sleep
+}
+
+func gather() {
+	var group sync.WaitGroup
+	group.Add(1)
+	time.AfterFunc(30*time.Millisecond, group.Done)
+	group.Wait() // mark: group
+}
+
+func poolWorker() {
+	for range results {
+	}
+}
+
+// All that a healthy server has parked.
+func rest() string {
+	listener := check(net.Listen("tcp", "127.0.0.1:0"))
+	go http.Serve(listener, http.NotFoundHandler())
+	for i := 0; i < 8; i++ {
+		go poolWorker()
+	}
+	go time.Sleep(time.Hour)
+	go func() { time.Sleep(time.Hour) }()
+	repeat(1, func() { time.Sleep(100 * time.Millisecond) })
+	fetchPrice("http://" + listener.Addr().String())
+	return listener.Addr().String()
+}
+
+func main() {
+	addresses, ready := os.Args[2:], ""
+	switch os.Args[1] {
+	case "http":
+		repeat(2, func() { fetchPrice("http://" + addresses[0]) })
+		repeat(4, func() { fetchStock("http://" + addresses[1]) })
+	case "serve-http2":
+		server := httptest.NewUnstartedServer(http.HandlerFunc(
+			func(http.ResponseWriter, *http.Request) { nap() }))
+		server.EnableHTTP2 = true
+		server.StartTLS()
+		ready = server.Listener.Addr().String()
+	case "http2":
+		client.Transport = &http.Transport{ForceAttemptHTTP2: true,
+			TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
+		repeat(1, func() { fetchPrice("https://" + addresses[0]) })
+		repeat(1, func() { fetchStock("https://" + addresses[1]) })
+	case "socket":
+		peer := check(net.Dial("tcp", addresses[0]))
+		repeat(1, func() { query(peer) })
+	case "opaque":
+		for _, address := range addresses {
+			peer := check(net.Dial("tcp", address))
+			conn := &ClientConn{make(chan int), make(chan int)}
+			go io.Copy(signaller(conn.replies), peer)
+			go func() {
+				for range conn.requests {
+					check(peer.Write([]byte("request\n")))
+				}
+			}()
+			repeat(1, conn.RoundTrip)
+		}
+	case "mutex":
+		repeat(9, book)
+	case "kinds":
+		repeat(1, func() { <-narrow; time.Sleep(10 * time.Millisecond) })
+		repeat(3, submit)
+		repeat(3, func() { step(choose) })
+		repeat(3, nap)
+		repeat(3, gather)
+	case "crowd":
+		for i := 0; i < 100000; i++ {
+			go poolWorker()
+		}
+	case "healthy":
+		ready = rest()
+	}
+	fmt.Println("ready", ready)
+	var all sync.WaitGroup
+	all.Add(1)
+	all.Wait()
+}
+
+type signaller chan int
+
+func (s signaller) Write(data []byte) (int, error) {
+	s <- 1
+	return len(data), nil
+}

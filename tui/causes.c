@@ -7,6 +7,7 @@
 
 #define PREVIEW_LINES 4
 #define FOLDED_CHILDREN 2
+#define FOLDED_SHARE 0.05
 
 enum {
 	CLASS,
@@ -80,11 +81,16 @@ static u64 identify(gconstpointer item)
 	return ((const struct finding *)item)->identity;
 }
 
-static const GPtrArray *children(gconstpointer item)
+/* What the children of one cause did must not push the next cause off the screen. */
+static const GPtrArray *children(gconstpointer item, guint *count)
 {
-	const struct finding *finding = item;
+	const GPtrArray *under = ((const struct finding *)item)->under;
 
-	return all_children || finding->significant ? finding->under : NULL;
+	*count = all_children ? under->len : MIN(under->len, FOLDED_CHILDREN);
+	while (!all_children && *count &&
+	       ((const struct finding *)under->pdata[*count - 1])->share < FOLDED_SHARE)
+		--*count;
+	return under;
 }
 
 static bool stack_matches(gconstpointer item, const char *filter)
@@ -109,9 +115,7 @@ static void load(struct tui *tui)
 	g_ptr_array_extend(findings, tui->analysis->findings, NULL, NULL);
 	if (tui->show_idle)
 		g_ptr_array_extend(findings, tui->analysis->idle, NULL, NULL);
-	/* What the children of one cause did must not push the next cause off the screen. */
 	all_children = tui->unfolded || *tui->filter.text;
-	table.most_children = all_children ? 0 : FOLDED_CHILDREN;
 	table_load(&table, findings, tui->filter.text);
 }
 

@@ -84,29 +84,28 @@ static int compare_entries(gconstpointer left, gconstpointer right, gpointer dat
 }
 
 /* A row that matches brings all its children, and one child that matches brings its parent. */
-static void add_rows(struct table *table, const GPtrArray *items, const char *filter, int depth)
+static void add_rows(struct table *table, const GPtrArray *items, guint count, const char *filter,
+		     int depth)
 {
-	g_autoptr(GArray) entries =
-		g_array_sized_new(FALSE, FALSE, sizeof(struct entry), items->len);
+	g_autoptr(GArray) entries = g_array_sized_new(FALSE, FALSE, sizeof(struct entry), count);
 
-	for_each_pointer(const void *, item, items) {
-		struct entry entry = appraise(table, item, filter);
+	for (guint i = 0; i < count; i++) {
+		struct entry entry = appraise(table, items->pdata[i], filter);
 
 		g_array_append_val(entries, entry);
 	}
-	if (depth && table->most_children)
-		g_array_set_size(entries, MIN(entries->len, table->most_children));
 	if (table->sort)
 		g_array_sort_with_data(entries, compare_entries, (gpointer)table->sort);
 	for_each_item(struct entry, entry, entries) {
+		guint shown = 0;
 		const GPtrArray *children =
-			table->kind->children ? table->kind->children(entry->item) : NULL;
+			table->kind->children ? table->kind->children(entry->item, &shown) : NULL;
 		struct row row = { entry->item, depth };
 		guint before = table->rows->len;
 
 		g_array_append_val(table->rows, row);
-		if (children && children->len)
-			add_rows(table, children, entry->matches ? "" : filter, depth + 1);
+		if (children && shown)
+			add_rows(table, children, shown, entry->matches ? "" : filter, depth + 1);
 		if (!entry->matches && table->rows->len == before + 1)
 			g_array_set_size(table->rows, before);
 	}
@@ -117,7 +116,7 @@ void table_load(struct table *table, const GPtrArray *items, const char *filter)
 	if (!table->rows)
 		table->rows = g_array_new(FALSE, FALSE, sizeof(struct row));
 	g_array_set_size(table->rows, 0);
-	add_rows(table, items, filter, 0);
+	add_rows(table, items, items->len, filter, 0);
 	table->cursor = MAX(MIN(table->cursor, (int)table->rows->len - 1), 0);
 	for (guint i = 0; table->following && i < table->rows->len; i++) {
 		if (table->kind->identify(row_at(table, i)->item) == table->followed) {

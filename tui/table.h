@@ -34,8 +34,11 @@ struct table_kind {
 	const struct column *columns; /* the last has no title */
 	void (*fill)(gconstpointer item, struct cell *cells);
 	u64 (*identify)(gconstpointer item);
-	/* These two may be NULL. Children stand under their parent, marked in `tree_column`. */
-	const GPtrArray *(*children)(gconstpointer item);
+	/*
+	 * These two may be NULL. The first `*count` children stand under their parent, marked in
+	 * `tree_column`.
+	 */
+	const GPtrArray *(*children)(gconstpointer item, guint *count);
 	bool (*matches)(gconstpointer item, const char *filter); /* beyond its cells */
 	int tree_column;
 };
@@ -43,7 +46,6 @@ struct table_kind {
 struct table {
 	const struct table_kind *kind;
 	const struct column *sort; /* NULL for the order given */
-	guint most_children;	   /* of one row; 0 for no limit */
 	GArray *rows;
 	int cursor, first, page;
 	bool following; /* until the user picks a row, the cursor stays on the first */

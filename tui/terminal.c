@@ -8,6 +8,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <termios.h>
 #include <unistd.h>
@@ -25,6 +27,9 @@ static SCREEN *screen;
 static bool utf8;
 static int real_stderr = -1;
 static volatile sig_atomic_t signalled;
+/* Signals ring the bell, so that one that comes just before a sleep still ends it. */
+static int bell, keys_or_bell;
+static struct sigaction ncurses_on_resize;
 /* What a signal handler needs, as it may not call ncurses. */
 static struct termios shell_modes;
 static char farewell[256];
@@ -74,29 +79,35 @@ static void prepare_for_crash(void)
 		sigaction(fatal_signals[i], &action, NULL);
 }
 
-static void on_leaving_signal(int number)
+static void on_signal(int number)
 {
-	signalled = number;
-}
+	const u64 one = 1;
+	int error = errno;
 
-static sigset_t leaving_set(void)
-{
-	sigset_t set;
-
-	sigemptyset(&set);
-	for (size_t i = 0; i < G_N_ELEMENTS(leaving_signals); i++)
-		sigaddset(&set, leaving_signals[i]);
-	return set;
+	if (number != SIGWINCH)
+		signalled = true;
+	else if (ncurses_on_resize.sa_handler != SIG_DFL && ncurses_on_resize.sa_handler != SIG_IGN)
+		ncurses_on_resize.sa_handler(number);
+	if (write(bell, &one, sizeof(one)) < 0)
+		errno = error;
 }
 
 void terminal_catch_signals(void)
 {
-	struct sigaction action = { .sa_handler = on_leaving_signal };
-	sigset_t set = leaving_set();
+	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 
 	for (size_t i = 0; i < G_N_ELEMENTS(leaving_signals); i++)
 		sigaction(leaving_signals[i], &action, NULL);
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+static void open_bell(void)
+{
+	struct epoll_event readable = { .events = EPOLLIN };
+
+	bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	keys_or_bell = epoll_create1(EPOLL_CLOEXEC);
+	epoll_ctl(keys_or_bell, EPOLL_CTL_ADD, bell, &readable);
+	epoll_ctl(keys_or_bell, EPOLL_CTL_ADD, STDIN_FILENO, &readable);
 }
 
 /* ssh passes on the name of a locale that the server often lacks. */
@@ -118,12 +129,22 @@ static SCREEN *open_screen(void)
 	return newterm(NULL, stdout, stdin) ?: newterm("xterm-256color", stdout, stdin);
 }
 
+bool terminal_is_there(void)
+{
+	const char *name = ttyname(STDOUT_FILENO);
+
+	if (name && !isatty(STDIN_FILENO) && !freopen(name, "r", stdin))
+		return false;
+	return isatty(STDOUT_FILENO) && isatty(STDIN_FILENO);
+}
+
 int terminal_open(void)
 {
 	int held;
 
 	choose_locale();
 	tcgetattr(STDIN_FILENO, &shell_modes);
+	open_bell();
 	terminal_catch_signals();
 	screen = open_screen();
 	if (!screen || !tigetstr("cup")) {
@@ -138,6 +159,8 @@ int terminal_open(void)
 	dup2(held, STDERR_FILENO);
 	close(held);
 	prepare_for_crash();
+	sigaction(SIGWINCH, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART },
+		  &ncurses_on_resize);
 	atexit(terminal_close);
 
 	cbreak();
@@ -182,22 +205,24 @@ bool terminal_should_leave(void)
 	return signalled || poll(&(struct pollfd){ .fd = STDIN_FILENO }, 1, 0) > 0;
 }
 
+int terminal_input(void)
+{
+	return keys_or_bell;
+}
+
 void terminal_wait(int timeout_ms)
 {
-	struct timespec limit = { timeout_ms / 1000, timeout_ms % 1000 * NS_PER_MS };
-	struct pollfd keys = { .fd = STDIN_FILENO, .events = POLLIN };
-	sigset_t set = leaving_set(), before;
-
-	sigprocmask(SIG_BLOCK, &set, &before);
 	if (!signalled)
-		ppoll(&keys, 1, timeout_ms < 0 ? NULL : &limit, &before);
-	sigprocmask(SIG_SETMASK, &before, NULL);
+		poll(&(struct pollfd){ .fd = keys_or_bell, .events = POLLIN }, 1, timeout_ms);
 }
 
 int terminal_key(void)
 {
-	int key = getch();
+	eventfd_t rings;
+	int key;
 
+	eventfd_read(bell, &rings);
+	key = getch();
 	if (key == KEY_CONTROL('l'))
 		clearok(curscr, true);
 	if (key == '\r' || key == KEY_ENTER)

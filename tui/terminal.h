@@ -9,6 +9,9 @@
 #define KEY_ESCAPE 27
 #define KEY_CONTROL(letter) ((letter)&0x1f)
 
+/* Whether stdout is one. If so it becomes stdin too, where that is not one, as under xargs. */
+bool terminal_is_there(void);
+
 /* Holds back stderr until the terminal is closed. Returns 0, or a negative errno after a message.
  */
 int terminal_open(void);
@@ -20,7 +23,10 @@ void terminal_catch_signals(void);
 /* Whether one of those signals came, or the terminal is gone. */
 bool terminal_should_leave(void);
 
-/* Sleeps until a key or a signal comes, or `timeout_ms` is over; -1 has no limit. */
+/* A descriptor that is readable once a key, a new size or such a signal has come. */
+int terminal_input(void);
+
+/* Sleeps until then, or until `timeout_ms` is over; -1 has no limit. */
 void terminal_wait(int timeout_ms);
 
 /* The next key, or ERR. Enter is always '\n', and backspace KEY_BACKSPACE. */

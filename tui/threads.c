@@ -81,11 +81,12 @@ static u64 identify(gconstpointer item)
 	return (uintptr_t)member->thread ?: (uintptr_t)member->process;
 }
 
-static const GPtrArray *children(gconstpointer item)
+static const GPtrArray *children(gconstpointer item, guint *count)
 {
 	const GPtrArray *threads = ((const struct member *)item)->threads;
 
-	return threads && threads->len > 1 ? threads : NULL;
+	*count = threads && threads->len > 1 ? threads->len : 0;
+	return threads;
 }
 
 static bool command_matches(gconstpointer item, const char *filter)

@@ -37,7 +37,7 @@ static void browse(struct tui *tui)
 static bool follow(struct session *session, struct tui *tui)
 {
 	while (tui_update(tui)) {
-		enum session_event event = session_step(session, STDIN_FILENO);
+		enum session_event event = session_step(session, terminal_input());
 
 		if (event == SESSION_OVER)
 			return !session_was_interrupted(session);
@@ -123,7 +123,7 @@ static int run(struct options *options)
 	struct target *target = &options->capture.target;
 	int status = EXIT_SUCCESS;
 
-	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+	if (!terminal_is_there())
 		usage_error(
 			"`offcpu top` needs a terminal; use `offcpu report` in a pipe or a script");
 	if (terminal_open())

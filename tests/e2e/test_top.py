@@ -211,6 +211,15 @@ def test_flame_graph_is_walked_and_zoomed():
 
 
 @slow
+def test_takes_keys_under_xargs():
+    target = start(build("top.c"), "swap")
+    screen = Screen("-p", before=f"echo {target.pid} | xargs ")
+    screen.wait(FIRST)
+    screen.press("q")
+    assert screen.back_in_shell() == 0
+
+
+@slow
 def test_picker_attaches():
     server = start(build("event_loop.c"), "epoll")
     screen = Screen()

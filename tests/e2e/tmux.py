@@ -15,7 +15,7 @@ PROMPT = "shell>"
 class Screen:
     """A terminal in which `offcpu top ARGUMENTS` has been typed."""
 
-    def __init__(self, *arguments, size=(80, 24), env=None):
+    def __init__(self, *arguments, size=(80, 24), env=None, before=""):
         self.directory = scratch()
         self._socket = self.directory / "tmux"
         self.server = start("tmux", "-u", "-f", "/dev/null", "-S", self._socket, "-D", ready=None)
@@ -26,7 +26,7 @@ class Screen:
                   *(f"{name}={value}" for name, value in settings.items()), "dash", "-i")
         self.wait(PROMPT)
         self._modes = self.modes()
-        self.type(shlex.join(map(str, [OFFCPU, "top", *arguments])) + "\n")
+        self.type(before + shlex.join(map(str, [OFFCPU, "top", *arguments])) + "\n")
 
     def tmux(self, *words):
         return subprocess.run(["tmux", "-u", "-S", self._socket, *map(str, words)], check=True,

@@ -210,10 +210,10 @@ int terminal_input(void)
 	return keys_or_bell;
 }
 
-void terminal_wait(int timeout_ms)
+bool terminal_wait(int timeout_ms)
 {
-	if (!signalled)
-		poll(&(struct pollfd){ .fd = keys_or_bell, .events = POLLIN }, 1, timeout_ms);
+	return signalled ||
+	       poll(&(struct pollfd){ .fd = keys_or_bell, .events = POLLIN }, 1, timeout_ms);
 }
 
 int terminal_key(void)

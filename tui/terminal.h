@@ -26,8 +26,8 @@ bool terminal_should_leave(void);
 /* A descriptor that is readable once a key, a new size or such a signal has come. */
 int terminal_input(void);
 
-/* Sleeps until then, or until `timeout_ms` is over; -1 has no limit. */
-void terminal_wait(int timeout_ms);
+/* Sleeps until then. False if `timeout_ms` was over first; -1 has no limit. */
+bool terminal_wait(int timeout_ms);
 
 /* The next key, or ERR. Enter is always '\n', and backspace KEY_BACKSPACE. */
 int terminal_key(void);

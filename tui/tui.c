@@ -82,11 +82,6 @@ void tui_free(struct tui *tui)
 	g_free(tui);
 }
 
-void tui_advance(struct tui *tui)
-{
-	window_fold(&tui->window, tui->profile);
-}
-
 void tui_end(struct tui *tui, const char *why)
 {
 	tui->live = false;
@@ -254,5 +249,8 @@ bool tui_update(struct tui *tui)
 		return false;
 	catch_up(tui);
 	screen_draw(tui);
+	/* A key that came during the analysis is not kept waiting for this as well. */
+	if (tui->live && !terminal_wait(0))
+		window_fold(&tui->window, tui->profile);
 	return true;
 }

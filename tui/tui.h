@@ -22,13 +22,10 @@ struct tui *tui_new(struct profile *profile, const struct selection *stretch,
 		    const struct tui_services *services);
 void tui_free(struct tui *tui);
 
-/* A slice was sealed. */
-void tui_advance(struct tui *tui);
-
 /* The last slice was sealed. `why` is a few words, such as "target exited". */
 void tui_end(struct tui *tui, const char *why);
 
-/* Acts on the keys that have come, and draws. Returns false when the user wants to leave. */
+/* Acts on the keys that have come, and draws any new slices. False when the user wants to leave. */
 bool tui_update(struct tui *tui);
 
 /* Something to look at until there is a profile. */

@@ -36,14 +36,9 @@ static void browse(struct tui *tui)
 /* Returns whether the user is still there when the window closes. */
 static bool follow(struct session *session, struct tui *tui)
 {
-	while (tui_update(tui)) {
-		enum session_event event = session_step(session, terminal_input());
-
-		if (event == SESSION_OVER)
+	while (tui_update(tui))
+		if (session_step(session, terminal_input()) == SESSION_OVER)
 			return !session_was_interrupted(session);
-		if (event == SESSION_SLICE)
-			tui_advance(tui);
-	}
 	return false;
 }
 

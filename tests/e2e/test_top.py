@@ -46,7 +46,8 @@ def ranked(*sites):
 
 def clock(screen):
     """The seconds that the timeline's axis has reached."""
-    minutes, seconds = re.search(r"[━─] (\d+):(\d\d)$", screen.wait(r"[━─] \d+:\d\d$"), re.M).groups()
+    pattern = r"[━─] (\d+):(\d\d)$"
+    minutes, seconds = re.search(pattern, screen.wait(pattern), re.M).groups()
     return int(minutes) * 60 + int(seconds)
 
 

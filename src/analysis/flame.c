@@ -77,7 +77,7 @@ static struct path *path_new(const struct path_maker *maker, const struct portio
 	const struct cause *cause = portion->cause;
 	const char *process = thread->process->name;
 	u32 depth = MIN(cause->stack ? cause->stack->depth : 0, MOST_FRAMES);
-	struct path *path = g_malloc(sizeof(*path) + (depth + 5) * sizeof(struct step));
+	struct path *path = g_malloc(sizeof(*path) + (depth + 6) * sizeof(struct step));
 	struct step *step = path->steps;
 
 	path->portion = portion;
@@ -86,6 +86,8 @@ static struct path *path_new(const struct path_maker *maker, const struct portio
 		*step++ =
 			(struct step){ portion->idle_reason ? maker->idle_section : maker->section,
 				       NULL, FLAME_SECTION };
+	if (thread->process->service)
+		*step++ = (struct step){ thread->process->service, NULL, FLAME_PROCESS };
 	*step++ = (struct step){ process, NULL, FLAME_PROCESS };
 	if (thread->name && *thread->name && thread->name != process)
 		*step++ = (struct step){ thread->name, NULL, FLAME_THREAD };

@@ -23,7 +23,7 @@ static char *subject_of(const struct analysis *analysis, const struct finding *f
 						thread->name, is_main ? "pid" : "tid", thread->tid);
 	GString *subject = g_string_new(NULL);
 
-	if (is_loop && analysis->loops.count == 1)
+	if (is_loop && analysis->loops.count == 1 && !analysis->profile->whole_machine)
 		g_string_assign(subject, "the event loop");
 	else if (is_loop)
 		g_string_printf(subject, "the event loop of %s", name);
@@ -31,6 +31,8 @@ static char *subject_of(const struct analysis *analysis, const struct finding *f
 		g_string_printf(subject, "%s%s", is_main ? "process " : "", name);
 	else
 		g_string_assign(subject, is_main ? "the process" : "the thread");
+	if (thread->process->service)
+		g_string_append_printf(subject, " in %s", thread->process->service);
 	if (finding->thread_count > 1)
 		g_string_append_printf(subject, ", the worst of %s,",
 				       text_count(finding->thread_count).text);

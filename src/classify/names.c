@@ -70,6 +70,7 @@ static const struct {
 	{ "@(filemap_fault|*_page_mkwrite)", SIGN_FILE_FAULT },
 	{ "@(try_to_free_*pages|*mem_cgroup_handle_over_high|try_to_compact_pages|do_swap_page)",
 	  SIGN_RECLAIM },
+	{ "schedule_rtlock", SIGN_SPINLOCK },
 	{ "fifo_open", SIGN_FIFO_OPEN },
 	{ "*@(nanosleep|nsleep)_restart", SIGN_SLEEP },
 	{ "futex_wait_restart", SIGN_FUTEX },
@@ -121,7 +122,8 @@ const struct conclusion *conclude_from_names(const struct facts *facts)
 	const struct frame *innermost = NULL;
 	u64 anywhere = 0;
 
-	if (facts->wait->hint.lock || facts->record->flags & (WAIT_STOPPED | WAIT_UNINTERRUPTIBLE))
+	if (facts->wait->hint.lock || facts->kernel_signs & SIGN_SPINLOCK ||
+	    facts->record->flags & (WAIT_STOPPED | WAIT_UNINTERRUPTIBLE))
 		return NULL;
 	if (facts->call == CALL_POLL && facts->file && facts->file->flags & FILE_PAIR &&
 	    !(facts->file->flags & FILE_BOTH_ENDS))

@@ -49,7 +49,8 @@ enum kernel_sign {
 	SIGN_FIFO_OPEN = 1 << 3,
 	SIGN_SLEEP = 1 << 4,
 	SIGN_FUTEX = 1 << 5,
-	SIGN_NAMED = 1 << 6, /* the kernel's frames have names at all */
+	SIGN_SPINLOCK = 1 << 6, /* on a real-time kernel those sleep */
+	SIGN_NAMED = 1 << 7,	/* the kernel's frames have names at all */
 };
 
 u32 kernel_signs(const struct stack *stack);

@@ -130,6 +130,8 @@ static const struct {
 } rules[] = {
 	{ { .wait_flag = WAIT_STOPPED },
 	  { CLASS_STOPPED, "stopped by", "a signal, a debugger or the freezer" } },
+	{ { .kernel_sign = SIGN_SPINLOCK },
+	  { CLASS_LOCK, "waiting for", "a lock inside the kernel" } },
 	{ { .wait_flag = WAIT_KERNEL_THREAD, .test = is_interruptible },
 	  { CLASS_OTHER, "waiting for", "work", NULL, IDLE_ALWAYS, "a kernel thread waiting for work" } },
 	{ { .test = is_runtime_lock },

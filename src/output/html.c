@@ -7,6 +7,7 @@
 #include "output/markup.h"
 
 #define MOST_STALLS 5
+#define MOST_SERVICES 15
 #define MOST_THREADS 10
 
 /* The page's policy names its one script by this, so that no other could run. */
@@ -180,12 +181,36 @@ static void write_threads(FILE *out, const struct analysis *analysis)
 	fputs("</table></div></section>\n", out);
 }
 
+static void write_services(FILE *out, const struct analysis *analysis)
+{
+	const GPtrArray *services = analysis->services;
+
+	if (!services->len)
+		return;
+	fputs("<section id=\"services\"><h2>Services</h2><div class=\"card\"><table><tr>"
+	      "<th class=\"wide\">Busiest first<th>Threads<th>Share of all CPUs<th>Waiting for a "
+	      "CPU"
+	      "<th>Blocked\n",
+	      out);
+	for (guint i = 0; i < MIN(services->len, MOST_SERVICES); i++) {
+		const struct service *service = services->pdata[i];
+
+		fprintf(out, "<tr><td class=\"wide\">%s<td>%s<td>%s<td>%s<td>%s\n",
+			escaped(service->name), text_count(service->threads).text,
+			text_percent(machine_share(analysis, service->on_cpu_ns)).text,
+			text_duration(service->runqueue_ns).text,
+			text_duration(service->blocked_ns).text);
+	}
+	fputs("</table></div></section>\n", out);
+}
+
 void html_write(FILE *out, const struct analysis *analysis, const struct output_options *options)
 {
 	write_head(out, analysis);
 	fputs("<body><main>\n", out);
 	write_heading(out, analysis);
 	write_verdict(out, analysis);
+	write_services(out, analysis);
 	html_findings(out, analysis);
 	html_timeline(out, analysis);
 	write_stalls(out, analysis);

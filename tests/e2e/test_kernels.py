@@ -158,16 +158,17 @@ def test_recording_equals_the_live_report(guest):
 def test_hooks_that_interrupt_each_other_keep_their_records_apart(guest):
     """Samples, waits, loops and readings at once; 6.12-rt can preempt nearly anywhere."""
     signs = {"perl": ["perl_nap", "Perl_"], "luajit": ["lua_nap", "lua_pcall"],
-             "waits": ["main.sleepInKernel", "runtime."], "event_loop": ["handle_sleep", "loop_epoll"],
+             "waits": ["main.sleepInKernel", "runtime."],
+             "event_loop": ["handle_sleep", "loop_epoll"],
              "services": ["make_system_calls", "lock_both"]}
     seen = set()
     for line in guest.files["stressed.folded"].splitlines():
-        _, process, *stack = line.split(";")
+        process, *stack = line.removeprefix("[idle];").split(";")
         owners = {owner for owner, names in signs.items() for name in names
                   if any(name in frame for frame in stack)}
         assert owners <= {process}, line
         seen |= owners
-        if "_nap" in line:
+        if "perl_nap" in line or "lua_nap" in line:
             assert "_loop" in line and "main" in stack, line
     assert seen == set(signs)
 
@@ -217,3 +218,10 @@ def test_machine_leaves_out_what_is_not_its_work(guest):
     assert len(kernel & pids) < len(kernel) / 4
     assert {finding["service"] for finding in report["findings"]
             if finding["share"] > 0.5} <= {"busy.service", "slow.service"}
+
+
+def test_spinlocks_that_sleep_are_locks(guest):
+    if not guest.kernel.endswith("-rt"):
+        pytest.skip("only a real-time kernel's spinlocks sleep")
+    finding = guest.report("spinlocks").finding("lock", "copy_descriptors")
+    assert finding["resource"] == "a lock inside the kernel"

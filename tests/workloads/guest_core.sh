@@ -1,5 +1,5 @@
 #!/bin/bash
-# guest_core.sh OFFCPU PYTHON PROGRAMS [SCENARIO...]
+# guest_core.sh OFFCPU PYTHON PROGRAMS
 # Runs inside a guest for test_kernels.py: takes a report on each scenario, and prints them as a tar.
 set -eu
 offcpu=$1 python=$2 programs=$3
@@ -128,7 +128,7 @@ container() {
 	start unshare --pid --fork --kill-child --mount-proc "$programs/services" one-slow-worker
 	first=$(pgrep -P "$pid")
 	echo "$first" >/run/v1/pod/cgroup.procs
-	under=(nsenter --target "$first" --pid --mount --wd=.)
+	under=(nsenter --target "$first" --pid --mount --root --wd=.)
 	report container --cgroup /pod -d 1
 	under=()
 	stop_all
@@ -148,11 +148,20 @@ machine() {
 	stop_all
 }
 
+sleeping_spinlocks() {
+	[[ $(uname -r) == *-rt-* ]] || return 0
+	start "$programs/services" kernel-contention
+	report spinlocks -p "$pid" -d 2
+	stop_all
+}
+
 uname -r >release
 grep -o 'finish_task_switch.*\|__tracepoint_sched_exit_tp$' /proc/kallsyms >hooks
-shift 3
-[ $# -gt 0 ] || set -- commands several_programs throttled unit container machine
-for scenario; do
-	"$scenario"
-done
+commands
+several_programs
+throttled
+unit
+container
+machine
+sleeping_spinlocks
 tar -c -- *

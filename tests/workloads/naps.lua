@@ -1,4 +1,5 @@
--- Naps for ever, two calls deep.
+-- Naps for ever, two calls deep. The compiler would merge them.
+jit.off()
 local ffi = require("ffi")
 ffi.cdef("int usleep(unsigned int microseconds);")
 

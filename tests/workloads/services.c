@@ -160,6 +160,21 @@ FRAME void make_system_calls(void)
 	}
 }
 
+FRAME void *copy_descriptors(void *unused)
+{
+	while (close(dup(STDIN_FILENO)) == 0)
+		continue;
+	return unused;
+}
+
+/* Threads that share the spinlock of their descriptor table. */
+static void kernel_contention(void)
+{
+	for (int i = 0; i < 8; i++)
+		start_thread(copy_descriptors, NULL);
+	await_signals();
+}
+
 static const struct scenario scenarios[] = {
 	{ "healthy", healthy },
 	{ "one-slow-worker", one_slow_worker },
@@ -170,6 +185,7 @@ static const struct scenario scenarios[] = {
 	{ "pinned-sleeper", pinned_sleeper },
 	{ "cpu-hog", cpu_hog },
 	{ "system-calls", make_system_calls },
+	{ "kernel-contention", kernel_contention },
 };
 
 int main(int argc, char **argv)

@@ -112,7 +112,7 @@ static struct party find_child(struct parties *parties, const struct wait *wait)
 	enum call_kind kind = syscall_numbered(record->syscall)->kind;
 	pid_t own = wait->thread->process->pid, pid = (pid_t)record->polled_child;
 	bool waits = kind == CALL_WAIT_CHILD || kind == CALL_SPAWN;
-	bool woken = wait->waker.name && wait->waker.pid != own;
+	bool woken = wait->waker.name && wait->waker.pid && wait->waker.pid != own;
 	struct party child;
 
 	if (wait->file && wait->file->type == FILE_PIDFD)

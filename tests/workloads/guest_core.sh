@@ -84,6 +84,17 @@ several_programs() {
 	stop_all
 }
 
+upstream() {
+	local tcp
+
+	start "$python" "$workloads/upstream/peer.py" tcp 0.1
+	tcp=$ready
+	start "$python" "$workloads/upstream/peer.py" unix 0.2
+	start "$python" "$workloads/upstream/client.py" "reconnect=$tcp" "ask=$ready"
+	report upstream -p "$pid" -d 3
+	stop_all
+}
+
 throttled() {
 	echo +cpu >$groups/cgroup.subtree_control
 	mkdir -p $groups/limited/service
@@ -156,9 +167,10 @@ sleeping_spinlocks() {
 }
 
 uname -r >release
-grep -o 'finish_task_switch.*\|__tracepoint_sched_exit_tp$' /proc/kallsyms >hooks
+grep -o ' finish_task_switch.*\| __tracepoint_sched_exit_tp$' /proc/kallsyms >hooks
 commands
 several_programs
+upstream
 throttled
 unit
 container

@@ -1,5 +1,6 @@
 VERSION := 0.1.0
 BUILD ?= build
+PREFIX ?= /usr/local
 
 # A build of its own, since libFuzzer instruments every object.
 ifeq ($(MAKECMDGOALS),fuzz)
@@ -38,18 +39,50 @@ FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,\
 	$(SOURCES) $(wildcard bpf/*.c) $(shell find tests -name '*.c' -o -name '*.cc' -o -name '*.cpp'))
 SKELETON := $(BUILD)/offcpu.skel.h
+DEB := $(BUILD)/offcpu_$(VERSION)_amd64.deb
+SHARE = $(DESTDIR)$(PREFIX)/share
 
-.PHONY: all unit fuzz tidy clean
+.PHONY: all static deb install uninstall unit fuzz tidy clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/offcpu
+static: $(BUILD)/offcpu-static
+deb: $(DEB)
 unit: $(UNIT_TESTS) $(BUILD)/unit/make_recording
 fuzz: $(FUZZERS)
 tidy: $(TIDY_STAMPS)
 
 $(BUILD)/offcpu: $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+# The linker warns of user lookups in a static program; main.c keeps them to /etc's files.
+$(BUILD)/offcpu-static: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -static -s -Wl,--gc-sections $^ \
+		$(shell pkg-config --static --libs $(PACKAGES)) -liberty -lm -o $@
+
+define INSTALL_FILES
+	install -D $< "$(DESTDIR)$(PREFIX)/bin/offcpu"
+	install -Dm644 packaging/offcpu.1 "$(SHARE)/man/man1/offcpu.1"
+	install -Dm644 packaging/offcpu.bash "$(SHARE)/bash-completion/completions/offcpu"
+	install -Dm644 packaging/offcpu.zsh "$(SHARE)/zsh/site-functions/_offcpu"
+	install -Dm644 -t "$(SHARE)/doc/offcpu" LICENSE $(wildcard *.md docs/*.md)
+endef
+
+install: $(BUILD)/offcpu
+	$(INSTALL_FILES)
+
+uninstall:
+	rm -f "$(DESTDIR)$(PREFIX)/bin/offcpu" "$(SHARE)/man/man1/offcpu.1" \
+		"$(SHARE)/bash-completion/completions/offcpu" "$(SHARE)/zsh/site-functions/_offcpu"
+	rm -rf "$(SHARE)/doc/offcpu"
+
+$(DEB): override DESTDIR := $(BUILD)/deb
+$(DEB): override PREFIX := /usr
+$(DEB): $(BUILD)/offcpu $(wildcard packaging/* *.md docs/*.md)
+	rm -rf $(BUILD)/deb
+	$(INSTALL_FILES)
+	packaging/make-deb $(BUILD)/deb $(VERSION) $@
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

@@ -9,7 +9,7 @@ declare -A PACKAGES=(
 	# luajit2 shares its library with nginx's Lua module; luajit conflicts with it.
 	[test]="gcc g++ libclang-rt-dev python3 python3-pytest golang-go perl libwww-perl luajit2
 		nginx libnginx-mod-http-lua redis-server procps util-linux lld tmux
-		musl-tools openssl dwz debuginfod xz-utils chromium chromium-driver python3-selenium"
+		zsh dpkg-dev groff-base musl-tools openssl dwz debuginfod xz-utils chromium chromium-driver python3-selenium"
 	[guest]="qemu-system-x86 busybox-static kmod xz-utils zstd"
 	[bench]="g++ python3 golang-go libbpf-tools linux-perf nginx postgresql redis-server util-linux wrk"
 	[lint]="clang-format clang-tidy shellcheck flake8 mypy"

@@ -1,6 +1,8 @@
 #include <locale.h>
+#include <nss.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "cli/options.h"
 
@@ -27,11 +29,22 @@ static const struct command *command_named(const char *name)
 	usage_error("unknown command '%s'; try offcpu report, or see offcpu --help", name);
 }
 
+/* A static program would load the machine's name service modules, which are for another libc. */
+static void keep_to_user_files_if_static(void)
+{
+	if (getauxval(AT_BASE))
+		return;
+	__nss_configure_lookup("passwd", "files");
+	__nss_configure_lookup("group", "files");
+	__nss_configure_lookup("initgroups", "files");
+}
+
 int main(int argc, char **argv)
 {
 	static struct options options;
 	const struct command *command;
 
+	keep_to_user_files_if_static();
 	setlocale(LC_CTYPE, "");
 	if (argc < 2) {
 		show_help(stderr);

@@ -74,6 +74,7 @@ struct counters {
 	__u64 lost_execs, lost_exits; /* among the lost records */
 	__u64 lost_exit_ns;	      /* what those threads lived after they were last read */
 	__u64 gaps;		      /* events that a hook missed, or that came out of order */
+	__u64 first_began;	      /* when tracing the first thread did */
 	__u64 threshold_ns;	      /* the highest so far */
 	__u64 moves;		      /* into or out of the target cgroup */
 };

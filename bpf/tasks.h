@@ -73,6 +73,8 @@ static __always_inline void thread_begin(struct thread_state *state, struct task
 {
 	state->account.since = bpf_ktime_get_ns();
 	state->began = state->read_until = state->account.since;
+	if (!counters.first_began)
+		counters.first_began = state->began;
 	state->account.run_delay = task->sched_info.run_delay;
 	state->account.phase = phase;
 	state->account.sequence += 2;

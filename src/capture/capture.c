@@ -182,6 +182,20 @@ static int search_loops(struct capture *capture, u64 now)
 					 (sighted_at && now < sighted_at + SIGHTING_SEARCH_NS));
 }
 
+/* Ends the window at `wanted`, or as soon as it can. No hook may have counted past the end. */
+static u64 end_window(struct capture *capture, u64 wanted)
+{
+	volatile struct controls *controls = capture->hooks.controls;
+	u64 latest = controls->window_end, end;
+
+	do {
+		u64 soonest = clock_now() + CLOSING_NS;
+
+		controls->window_end = end = MIN(latest, MAX(wanted, soonest));
+	} while (end < latest && clock_now() > end);
+	return end;
+}
+
 static int open_window(struct capture *capture, u64 *start)
 {
 	const struct capture_options *options = capture->options;
@@ -201,18 +215,20 @@ static int open_window(struct capture *capture, u64 *start)
 	if (error)
 		return error;
 
-	*start = capture->started_at = clock_now();
-	capture->census = (struct census){ &capture->upstreams, *start };
-	capture->loop_search_until =
-		*start + (is_command ? COMMAND_LOOP_SEARCH_NS : LOOP_SEARCH_NS);
+	*start = clock_now();
 	controls->describe_most = OPEN_WAIT_BURST;
 	controls->launch_pid = capture->launch.pid;
 	controls->window_open = true;
-	if (options->duration_ns)
-		controls->window_end = *start + options->duration_ns;
 	/* The second pass finds threads that were born behind the first. */
 	for (int pass = 0; pass < 2 && !is_command; pass++)
 		error = error ?: read_tasks(capture, SEED_TRACE, 0);
+	/* On a machine that starves offcpu, it can take all of a short window to get this far. */
+	*start = capture->started_at = capture->hooks.counters->first_began ?: *start;
+	if (options->duration_ns)
+		end_window(capture, *start + options->duration_ns);
+	capture->census = (struct census){ &capture->upstreams, *start };
+	capture->loop_search_until =
+		*start + (is_command ? COMMAND_LOOP_SEARCH_NS : LOOP_SEARCH_NS);
 	return error ?: upstreams_seed(&capture->upstreams);
 }
 
@@ -339,9 +355,8 @@ struct capture_losses capture_losses(struct capture *capture)
 u64 capture_finish(struct capture *capture)
 {
 	volatile struct controls *controls = capture->hooks.controls;
-	u64 end = MIN(controls->window_end, clock_now() + CLOSING_NS);
+	u64 end = end_window(capture, 0);
 
-	controls->window_end = end;
 	while (clock_now() <= end)
 		g_usleep(CLOSING_NS / NS_PER_US);
 	controls->describe_most = UINT32_MAX;

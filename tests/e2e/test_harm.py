@@ -142,6 +142,12 @@ def test_reader_stopped_past_the_end_of_the_window():
     assert sleeps_in(report, "timed_sleep")[1] <= 500 * MS
 
 
+def test_window_shorter_than_it_takes_to_open_holds_every_thread():
+    workload = start(build("storms.c"))
+    load(workload, "stuck-threads", 1000)
+    assert len(attach(workload, duration="1ms")["threads"]) == 1001
+
+
 @slow
 def test_ring_full_of_stacks_keeps_the_totals():
     workload = start(build("storms.c"))

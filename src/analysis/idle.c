@@ -114,14 +114,15 @@ static bool is_waiting_for_work(const struct context *context, const struct habi
 static bool is_housekeeper(const struct context *context, const struct habits *habits,
 			   const struct portion *portion)
 {
-	double window_ns = (double)context->analysis->window_ns;
+	const struct totals *totals = &portion->thread->totals;
+	double asleep_ns = (double)(totals->wall_ns - totals->state_ns[STATE_RUNQUEUE]);
 
 	return (context->threads->len > 1 || context->analysis->profile->whole_machine) &&
-	       !context->stuck &&
+	       !context->stuck && !is_short_lived(context, portion->thread) &&
 	       GPOINTER_TO_UINT(g_hash_table_lookup(context->sleepers, portion->cause->site)) ==
 		       1 &&
-	       (double)habits->sleep_ns >= 0.98 * window_ns &&
-	       habits->sleeps <= window_ns / LONG_SLEEP_NS + 1.5;
+	       (double)habits->sleep_ns >= 0.98 * asleep_ns &&
+	       habits->sleeps <= asleep_ns / LONG_SLEEP_NS + 1.5;
 }
 
 /* Every machine has many such processes, and nobody has said that this one is slow. */

@@ -126,6 +126,8 @@ static void outlast_alarm(void)
 static void crowd(void)
 {
 	outlast_alarm();
+	/* So many threads at a high priority could starve everything else. */
+	setpriority(PRIO_PROCESS, 0, 0);
 	for (int i = 0; i < CROWD; i++)
 		start_thread(wander, NULL);
 	puts("ready");

@@ -79,17 +79,23 @@ static void prepare_for_crash(void)
 		sigaction(fatal_signals[i], &action, NULL);
 }
 
-static void on_signal(int number)
+void terminal_wake(void)
 {
 	const u64 one = 1;
 	int error = errno;
+
+	if (write(bell, &one, sizeof(one)) < 0)
+		errno = error;
+}
+
+static void on_signal(int number)
+{
 
 	if (number != SIGWINCH)
 		signalled = true;
 	else if (ncurses_on_resize.sa_handler != SIG_DFL && ncurses_on_resize.sa_handler != SIG_IGN)
 		ncurses_on_resize.sa_handler(number);
-	if (write(bell, &one, sizeof(one)) < 0)
-		errno = error;
+	terminal_wake();
 }
 
 void terminal_catch_signals(void)

@@ -29,6 +29,9 @@ int terminal_input(void);
 /* Sleeps until then. False if `timeout_ms` was over first; -1 has no limit. */
 bool terminal_wait(int timeout_ms);
 
+/* Ends such a sleep. Any thread or signal handler may call it. */
+void terminal_wake(void);
+
 /* The next key, or ERR. Enter is always '\n', and backspace KEY_BACKSPACE. */
 int terminal_key(void);
 

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tui/analyst.h"
 #include "tui/view.h"
 
 const struct view *tui_tab(const struct tui *tui, int index)
@@ -34,21 +35,35 @@ static bool is_current(const struct tui *tui, const struct selection *wanted)
 	       wanted->process == shown->process && wanted->thread == shown->thread;
 }
 
-/* Analyses only if the selection has changed, and loads the view only if it must. */
-static void catch_up(struct tui *tui)
+static struct selection selection_in(const struct tui *tui, const struct window *window)
 {
-	struct selection selection = window_slices(&tui->window, tui->profile);
-	const struct view *view = tui_view(tui);
+	struct selection selection = window_slices(window, tui->profile);
 
 	if (!tui->tab->unfocused) {
 		selection.process = tui->process;
 		selection.thread = tui->thread;
 	}
+	return selection;
+}
+
+static void adopt_analysis(struct tui *tui, struct analysis *analysis)
+{
+	drop_analysis(tui);
+	tui->analysis = analysis;
+	tui->edition++;
+}
+
+/* Analyses only if the selection has changed, and loads the view only if it must. */
+static void catch_up(struct tui *tui)
+{
+	struct selection selection = selection_in(tui, &tui->window);
+	const struct view *view = tui_view(tui);
+
 	if (tui->analysis && !is_current(tui, &selection))
 		drop_analysis(tui);
 	if (!tui->analysis && selection.from < selection.to) {
-		tui->analysis = analysis_new(tui->profile, &selection);
-		tui->edition++;
+		analysis_free(analyst_finish());
+		adopt_analysis(tui, analysis_new(tui->profile, &selection));
 	}
 	tui->analysed_ns = tui->window.length_ns;
 	if (tui->loaded != view && view->load && tui->analysis)
@@ -148,7 +163,7 @@ static void save(struct tui *tui)
 /* Returns whether the key changed the stretch of time. */
 static bool window_key(struct tui *tui, int key)
 {
-	u32 count = tui->profile->slices->len;
+	u32 count = tui->window.known;
 
 	if (key == 'w') {
 		window_next_length(&tui->window);
@@ -158,7 +173,7 @@ static bool window_key(struct tui *tui, int key)
 	} else if (key == 'p' || key == ' ') {
 		tui->window.end = tui->window.end || !tui->live ? 0 : count;
 	} else if (key == 'r' && tui->live) {
-		tui->window.origin = tui->profile->fence = count;
+		tui->window.origin = tui->profile->fence = tui->profile->slices->len;
 		tui->window.end = 0;
 	} else {
 		return false;
@@ -241,7 +256,7 @@ static void take_key(struct tui *tui, int key)
 		tui->loaded = NULL;
 }
 
-bool tui_update(struct tui *tui)
+static bool answer_keys(struct tui *tui)
 {
 	for (int key; !tui->leaving && (key = terminal_key()) != ERR;)
 		take_key(tui, key);
@@ -249,7 +264,35 @@ bool tui_update(struct tui *tui)
 		return false;
 	catch_up(tui);
 	screen_draw(tui);
-	/* A key that came during the analysis is not kept waiting for this as well. */
+	return true;
+}
+
+/* Keys act on the last analysis while the next is being made. */
+static void take_in_slices(struct tui *tui)
+{
+	struct window next = tui->window;
+	struct analysis *fresh;
+	struct selection selection;
+
+	next.known = tui->profile->slices->len;
+	selection = selection_in(tui, &next);
+	if (tui->analysis && selection.from < selection.to && !is_current(tui, &selection))
+		analyst_start(tui->profile, &selection);
+	while (analyst_is_busy() && terminal_wait(-1) && analyst_is_busy() && answer_keys(tui))
+		;
+	fresh = analyst_finish();
+	if (fresh)
+		adopt_analysis(tui, fresh);
+	tui->window.known = next.known;
+}
+
+bool tui_update(struct tui *tui)
+{
+	if (tui->window.known < tui->profile->slices->len)
+		take_in_slices(tui);
+	if (!answer_keys(tui))
+		return false;
+	/* A key that has come meanwhile is not kept waiting for this as well. */
 	if (tui->live && !terminal_wait(0))
 		window_fold(&tui->window, tui->profile);
 	return true;

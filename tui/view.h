@@ -13,6 +13,7 @@
 struct window {
 	u64 length_ns; /* 0 for all */
 	u32 origin;    /* the first slice since the last reset */
+	u32 known;     /* how many slices the screen has taken in */
 	u32 end;       /* where a pause stopped it; 0 while it follows the newest */
 };
 

@@ -29,6 +29,9 @@ static gboolean frame_equal(gconstpointer left, gconstpointer right)
 
 const struct frame *frame_intern(const struct frame *frame)
 {
+	/* The live view makes markers while another thread analyses. */
+	static GMutex lock;
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
 	struct frame key = *frame, *found;
 
 	if (!all_frames)

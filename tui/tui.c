@@ -115,7 +115,7 @@ void tui_show_tab(struct tui *tui, const struct view *tab)
 
 static void turn_tab(struct tui *tui, int key)
 {
-	int count = 0, current = 0;
+	int count = 1, current = 0;
 
 	for (; tui_tab(tui, count); count++)
 		if (tui_tab(tui, count) == tui->tab)

@@ -1,4 +1,6 @@
 /* Decides which waits are idle, from how each looks and what the rest of its process does. */
+#include <string.h>
+
 #include "analysis/steps.h"
 
 #define THROUGHOUT 0.9
@@ -125,6 +127,11 @@ static bool is_housekeeper(const struct context *context, const struct habits *h
 	       habits->sleeps <= asleep_ns / LONG_SLEEP_NS + 1.5;
 }
 
+static bool has_run(const struct thread_summary *thread)
+{
+	return thread->totals.state_ns[STATE_ON_CPU] > 0;
+}
+
 /* Every machine has many such processes, and nobody has said that this one is slow. */
 static bool is_dormant(const struct context *context, const struct portion *portion)
 {
@@ -134,6 +141,17 @@ static bool is_dormant(const struct context *context, const struct portion *port
 	       !portion->cause->in_turn &&
 	       (class == CLASS_SLEEP || class == CLASS_PIPE || class == CLASS_CHILD ||
 		portion->cause->idleness);
+}
+
+/* Nearly every daemon keeps a thread listening to D-Bus or to the kernel in this way. */
+static bool is_subscriber(const struct context *context, const struct portion *portion)
+{
+	const struct cause *cause = portion->cause;
+
+	return context->analysis->profile->whole_machine && !has_run(portion->thread) &&
+	       cause->class == CLASS_NETWORK && cause->call &&
+	       (strstr(cause->call, "poll") || strstr(cause->call, "select")) &&
+	       (strchr("/@", cause->group[0]) || !strcmp(cause->group, NO_PEER));
 }
 
 static const char *idle_reason(const struct context *context, const struct habits *habits,
@@ -155,6 +173,8 @@ static const char *idle_reason(const struct context *context, const struct habit
 		return "sleeping between periodic chores";
 	if (is_dormant(context, portion))
 		return cause->reason ?: "its process slept through the whole window";
+	if (is_subscriber(context, portion))
+		return cause->reason ?: "listening to a local socket that stayed silent";
 
 	switch (cause->idleness) {
 	case IDLE_ALWAYS:
@@ -168,11 +188,6 @@ static const char *idle_reason(const struct context *context, const struct habit
 	default:
 		return NULL;
 	}
-}
-
-static bool has_run(const struct thread_summary *thread)
-{
-	return thread->totals.state_ns[STATE_ON_CPU] > 0;
 }
 
 /* A worker's process is fed from outside, and a sleeper will wake by itself. */

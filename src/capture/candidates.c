@@ -103,15 +103,10 @@ static void count_activity(const char *directory, struct candidate *candidate)
 	candidate->counted_at = clock_ns(CLOCK_BOOTTIME);
 }
 
-/* On the boot clock. The name, which is the second field, may hold any character. */
-static u64 started_at(const char *directory)
+/* On the boot clock. */
+static u64 started_at(pid_t pid)
 {
-	g_autofree char *text = read_entry(directory, "stat", NULL);
-	const char *at = text ? strrchr(text, ')') : NULL;
-
-	for (int field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	return at ? strtoull(at, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK)) : 0;
+	return proc_stat(pid, START_TIME_FIELD) * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
 static struct candidate *candidate_new(pid_t pid, const struct candidate *before, GHashTable *ports)
@@ -135,7 +130,7 @@ static struct candidate *candidate_new(pid_t pid, const struct candidate *before
 	candidate->ports = find_ports(directory, ports);
 	count_activity(directory, candidate);
 	if (!before) {
-		born.counted_at = started_at(directory);
+		born.counted_at = started_at(pid);
 		before = &born;
 	}
 	/* A thread that exits takes its counts along. */

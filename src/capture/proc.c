@@ -99,16 +99,22 @@ bool proc_is_alive(pid_t pid)
 		strtol(status_value(text, "Threads"), NULL, 10) > 1);
 }
 
-bool proc_is_kernel_thread(pid_t pid)
+/* The name, which is the second field, may hold any character. */
+u64 proc_stat(pid_t pid, int number)
 {
-	char text[256];
+	char text[1024];
 	const char *at;
 
 	read_start(text, sizeof(text), "/proc/%d/stat", pid);
 	at = strrchr(text, ')');
-	for (int field = 2; at && field < STAT_FLAGS_FIELD; field++)
+	for (int field = 2; at && field < number; field++)
 		at = strchr(at + 1, ' ');
-	return at && strtoul(at, NULL, 10) & PF_KTHREAD;
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+bool proc_is_kernel_thread(pid_t pid)
+{
+	return proc_stat(pid, STAT_FLAGS_FIELD) & PF_KTHREAD;
 }
 
 s64 proc_runs(pid_t pid, pid_t tid)

@@ -15,6 +15,9 @@ long proc_status(pid_t pid, const char *key);
 /* Whether it has a thread that is no zombie. */
 bool proc_is_alive(pid_t pid);
 
+/* A field of /proc/PID/stat, numbered as in proc(5). */
+u64 proc_stat(pid_t pid, int number);
+
 bool proc_is_kernel_thread(pid_t pid);
 
 /* How often a thread has been given a CPU, or -1. */

@@ -138,7 +138,7 @@ void name_peer(const struct facts *facts, struct resource *resource)
 		append_unix_path(resource->name, wanted->sun_path,
 				 MIN(given->size - path_offset, sizeof(wanted->sun_path)));
 	if (!resource->name->len)
-		g_string_assign(resource->name, "an unconnected socket");
+		g_string_assign(resource->name, NO_PEER);
 	g_string_assign(resource->group, resource->name->str);
 	if (facts->wait->peer.name)
 		g_string_append_printf(resource->name, " (%s)", facts->wait->peer.name);

@@ -27,12 +27,12 @@ static int worth(const struct frame *frame)
 	if (frame->role == ROLE_MARKER)
 		return 0;
 	if (frame->kind == FRAME_KERNEL)
-		return 1;
+		return frame->function && strstr(frame->function, "schedule") ? 1 : 2;
 	if (frame->role == ROLE_APPLICATION)
-		return 7 + detail;
+		return 8 + detail;
 	if (frame->role == ROLE_LIBRARY && detail)
-		return 4 + detail;
-	return 2 + !!detail;
+		return 5 + detail;
+	return 3 + !!detail;
 }
 
 const struct frame *stack_site(const struct stack *stack)

@@ -38,6 +38,8 @@ enum waker_kind {
 	WAKER_KINDS
 };
 
+#define NO_PEER "an unconnected socket"
+
 /* Strings may be hostile, and are NULL when there is nothing to say. */
 struct cause {
 	enum wait_class class;

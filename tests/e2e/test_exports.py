@@ -55,6 +55,22 @@ def test_whole_machine_is_drawn_against_its_cpus():
     assert [box.get("width") for box in boxes[:2]] == ["100.0000%", "1.2500%"]
 
 
+def test_whole_machine_names_its_services_in_every_output():
+    recording = made_up("machine", HOSTILE)
+    result = report("-i", recording)
+    busiest = result["machine"]["services"][0]
+    assert busiest["name"].startswith("a;b")
+    assert busiest["cpu_share"] == pytest.approx(SHOP["on-cpu"] / (8 * 4 * SECOND))
+    assert result["findings"][busiest["finding"]]["service"] == busiest["name"]
+    text = export(recording, "txt").read_text()
+    assert re.search(r"^  a;b\\n.* 1% ", text, re.M) and "\x1b" not in text
+    page = export(recording, "html").read_text()
+    assert HOSTILE_SHOWN in html.unescape(page.split('id="services"')[1].split("</section>")[0])
+    assert re.findall("<script|<img", page) == ["<script"]
+    assert HOSTILE_SHOWN.replace(";", ",") in {
+        stack[0] for stack in folded(export(recording, "folded"))}
+
+
 def text_of(recording, extension):
     path = export(recording, extension)
     return pprof(path, "-top") if extension == "pprof" else html.unescape(path.read_text())

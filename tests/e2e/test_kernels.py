@@ -4,6 +4,7 @@ Workloads are compiled and reports are judged outside the guest, which boots onc
 """
 import io
 import json
+import re
 import shlex
 import subprocess
 import tarfile
@@ -163,7 +164,7 @@ def test_hooks_that_interrupt_each_other_keep_their_records_apart(guest):
              "services": ["make_system_calls", "lock_both"]}
     seen = set()
     for line in guest.files["stressed.folded"].splitlines():
-        process, *stack = line.removeprefix("[idle];").split(";")
+        process, *stack = re.sub(r"^(\[(idle|asynchronous)\];)+", "", line).split(";")
         owners = {owner for owner, names in signs.items() for name in names
                   if any(name in frame for frame in stack)}
         assert owners <= {process}, line
@@ -216,6 +217,7 @@ def test_machine_leaves_out_what_is_not_its_work(guest):
     assert 0 not in pids and 1 in pids
     kernel = set(map(int, guest.files["kernel-threads"].split()))
     assert len(kernel & pids) < len(kernel) / 4
+    assert "local socket" in report.wait("network", "Perl_pp_sselect")["reason"]
     assert {finding["service"] for finding in report["findings"]
             if finding["share"] > 0.5} <= {"busy.service", "slow.service"}
 

@@ -1,7 +1,7 @@
 /*
  * Writes a made-up recording with known figures, for tests and benchmarks of the outputs.
  *
- *   make_recording FILE shop | machine | hostile NAME | stacks COUNT | deep FRAMES
+ *   make_recording FILE shop | machine [SERVICE] | hostile NAME | stacks COUNT | deep FRAMES
  */
 #include <err.h>
 #include <fcntl.h>
@@ -206,7 +206,7 @@ int main(int argc, char **argv)
 	profile->cpus = CPUS;
 	profile->whole_machine = !strcmp(argv[2], "machine");
 	profile->complete = true;
-	if (argc == 3)
+	if (argc == 3 || profile->whole_machine)
 		make_shop();
 	else if (!strcmp(argv[2], "hostile"))
 		make_hostile(g_intern_string(argv[3]));
@@ -214,6 +214,9 @@ int main(int argc, char **argv)
 		make_deep(atoi(argv[3]));
 	else
 		make_stacks(atoi(argv[3]));
+	if (profile->whole_machine)
+		((struct process_info *)profile->processes->pdata[0])->service =
+			g_intern_string(argv[3]);
 	if (recording_save(profile, fd) < 0)
 		errx(1, "cannot write %s", argv[1]);
 	profile_free(profile);

@@ -154,6 +154,10 @@ machine() {
 	start "$programs/services" one-slow-worker
 	echo "$pid" >$groups/system.slice/slow.service/cgroup.procs
 	start "$programs/services" healthy
+	# A subscriber to the kernel's news of routes, of which there is none.
+	# shellcheck disable=SC2016
+	start perl -e 'socket S, 16, 3, 0; vec($set, fileno S, 1) = 1; $| = 1; print "ready\n";
+		select $set, undef, undef, undef'
 	pgrep -P 2 >kernel-threads
 	report machine --all -d 3
 	stop_all

@@ -14,6 +14,7 @@
 /* The last tasks to leave one CPU, traced or not. */
 struct recent_runs {
 	__u64 count;
+	__u64 switched_to, switched_at; /* the last switch; the time is 0 unless its hook read it */
 	struct {
 		__u64 task, arrival; /* by the runqueue's clock */
 	} runs[RECENT_RUNS];
@@ -21,16 +22,27 @@ struct recent_runs {
 
 SCRATCH(recent_runs, struct recent_runs, 1);
 
-static __always_inline void run_note(struct task_struct *task)
+static __always_inline void run_note(struct task_struct *task, struct task_struct *next, __u64 now)
 {
 	struct recent_runs *recent = scratch(&recent_runs, 0);
 	__u64 slot;
 
 	if (!recent)
 		return;
+	recent->switched_at = now;
+	recent->switched_to = (__u64)next;
 	slot = recent->count++ % RECENT_RUNS;
 	recent->runs[slot].task = (__u64)task;
 	recent->runs[slot].arrival = task->sched_info.last_arrival;
+}
+
+/* When the current task got this CPU. Reading the clock is among the dearest steps of a hook. */
+static __always_inline __u64 arrival_time(const struct account *account, struct task_struct *task)
+{
+	struct recent_runs *recent = scratch(&recent_runs, 0);
+	if (!recent || recent->switched_to != (__u64)task || recent->switched_at <= account->since)
+		return bpf_ktime_get_ns();
+	return recent->switched_at;
 }
 
 /* A task that has exited since may be freed: these reads are safe, and then give no pid. */

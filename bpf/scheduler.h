@@ -10,15 +10,16 @@ int on_switch(__u64 *arguments)
 {
 	struct task_struct *task = (struct task_struct *)arguments[1];
 	struct thread_state *state = traced_state(task);
+	__u64 now = state ? bpf_ktime_get_ns() : 0;
 	__u32 task_state;
 
-	run_note(task);
+	run_note(task, (struct task_struct *)arguments[2], now);
 	if (!state)
 		return 0;
 	/* A preempted task is runnable, whatever its state says. */
 	task_state = (__u8)arguments[0] ? 0 : task->__state;
-	if (account_leave(&state->account, bpf_ktime_get_ns(), controls.window_end,
-			  task->sched_info.run_delay, task_state ? PHASE_BLOCKED : PHASE_RUNNABLE))
+	if (account_leave(&state->account, now, controls.window_end, task->sched_info.run_delay,
+			  task_state ? PHASE_BLOCKED : PHASE_RUNNABLE))
 		count(&counters.gaps);
 
 	if (!task_state) {
@@ -117,7 +118,7 @@ static __always_inline int resume(void *hook)
 
 	if (!state || state->account.phase == PHASE_ON_CPU)
 		return 0;
-	now = bpf_ktime_get_ns();
+	now = arrival_time(&state->account, task);
 	run_delay = task->sched_info.run_delay;
 	if (was_throttled(state, run_delay - state->account.run_delay))
 		state->flags |= WAIT_THROTTLED;

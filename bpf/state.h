@@ -89,9 +89,17 @@ static __always_inline void *scratch(void *map, __u32 index)
 	return bpf_map_lookup_elem(map, &index);
 }
 
+/* Set for every process that has had a state, and others by chance. It spares the rest a call. */
+static __u8 maybe_traced[1 << 14] __attribute__((used));
+
+static __always_inline __u8 *trace_mark(struct task_struct *task)
+{
+	return &maybe_traced[(__u64)task->tgid % sizeof(maybe_traced)];
+}
+
 static __always_inline struct thread_state *state_of(struct task_struct *task)
 {
-	return bpf_task_storage_get(&threads, task, NULL, 0);
+	return *trace_mark(task) ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
 }
 
 static __always_inline void count(__u64 *counter)

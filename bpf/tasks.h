@@ -61,6 +61,7 @@ static __always_inline struct thread_state *thread_create(struct task_struct *ta
 	/* It was traced before, until it left the cgroup. */
 	if (state->account.sequence && !state->identity.thread)
 		__builtin_memset(state, 0, sizeof(*state));
+	*trace_mark(task) = 1;
 	state->identity.pid = pid_of(task);
 	state->identity.tid = tid_of(task);
 	state->identity.birth = task->group_leader->start_time;

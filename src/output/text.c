@@ -354,8 +354,7 @@ static void put_loops(struct page *page, const struct analysis *analysis)
 static void put_notices(struct page *page, const struct analysis *analysis)
 {
 	if (analysis->estimated) {
-		page_add(page, INK_FAINT, "~ marks an estimate: waits under %s were sampled.",
-			 text_duration(analysis->quality.threshold_ns).text);
+		page_add(page, INK_FAINT, "~ marks an estimate: short waits were sampled.");
 		page_end_line(page);
 	}
 	for_each_pointer(char, notice, analysis->notices) {

@@ -269,9 +269,10 @@ int hooks_sweep(struct hooks *hooks)
 	return iterate(hooks->bpf->links.on_sweep, nothing);
 }
 
-void hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config)
+int hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config)
 {
-	bpf_map_update_elem(bpf_map__fd(hooks->bpf->maps.walk_configs), &pid, config, BPF_ANY);
+	return bpf_map_update_elem(bpf_map__fd(hooks->bpf->maps.walk_configs), &pid, config,
+				   BPF_ANY);
 }
 
 void hooks_forget_walk(struct hooks *hooks, pid_t pid)

@@ -32,7 +32,7 @@ int hooks_read(struct hooks *hooks, GByteArray *out);
 /* Passes over the targets' sockets as `sweep` says, which adds to the sums for upstreams. */
 int hooks_sweep(struct hooks *hooks);
 
-void hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config);
+int hooks_configure_walk(struct hooks *hooks, pid_t pid, const struct walk_config *config);
 void hooks_forget_walk(struct hooks *hooks, pid_t pid);
 
 /* Tells the hooks of offcpu's own pid namespace, and of the cgroup in `controls`. */

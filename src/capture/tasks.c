@@ -11,8 +11,11 @@ static void configure(void *context, pid_t pid, const struct walk_config *config
 {
 	struct tasks *tasks = context;
 
-	if (tasks->hooks->bpf)
-		hooks_configure_walk(tasks->hooks, pid, config);
+	if (tasks->hooks->bpf && hooks_configure_walk(tasks->hooks, pid, config))
+		tasks->sink->notice(
+			tasks->sink->context,
+			"Some processes have only native frames, as the kernel's table of "
+			"interpreters is full; trace fewer at once.");
 }
 
 static void notice(void *context, const char *text)

@@ -3,11 +3,13 @@ import errno
 import functools
 import re
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
 import harness
-from harness import PYTHON, attach, functions, marked_line, offcpu, scratch, start
+from harness import PYTHON, ROOT, attach, functions, marked_line, offcpu, scratch, start
 from toolchains import build
 
 slow = pytest.mark.slow
@@ -131,6 +133,36 @@ def test_lockdown_is_blamed_only_for_a_real_failure(mode):
 def test_tiny_memlock_limit():
     under = ["prlimit", "--memlock=4096:4096", *nobody_with("bpf", "perfmon", *EXTRAS)]
     assert not assert_diagnoses_deadlock(deadlock(), under)["quality"]["notices"]
+
+
+@slow
+def test_locked_memory_used_up_by_other_runs():
+    under = ["prlimit", "--memlock=0:0", *nobody_with("bpf", "perfmon")]
+    settings = [Path("/proc/sys/kernel", f"perf_event_{name}").read_text().strip()
+                for name in ("mlock_kb", "paranoid")]
+    if settings[0] != "516" or settings[1] == "-1":
+        pytest.skip("this machine allows more locked memory for perf than the kernel's default")
+    for _ in range(3):
+        start(*under, harness.OFFCPU, "report", "--", "sh", "-c", "echo ready; read line")
+    assert_both_refuse(under, "perf events", "ulimit -l")
+
+
+@slow
+def test_real_lockdown_and_debians_paranoia():
+    script = f"""
+        report() {{ "$@" {harness.OFFCPU} report -o /dev/null -- true 2>&1; echo "status $?"; }}
+        report {" ".join(nobody_with("bpf", "perfmon"))}
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+        report {" ".join(nobody_with("bpf", "perfmon"))}
+        mount -t securityfs none /sys/kernel/security
+        for mode in integrity confidentiality; do
+            echo $mode >/sys/kernel/security/lockdown && report
+        done"""
+    done = subprocess.run([ROOT / "scripts" / "guest", "6.1", "sh", "-c", script], text=True,
+                          stdin=subprocess.DEVNULL, capture_output=True)
+    runs = re.findall(r"(.*?)^status (\d+)", done.stdout, re.S | re.M)
+    assert [status for _, status in runs] == ["1", "0", "0", "1"], done.stdout + done.stderr
+    assert "perf_event_paranoid" in runs[0][0] and "lockdown=integrity" in runs[3][0]
 
 
 @slow

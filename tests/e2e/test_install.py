@@ -87,7 +87,7 @@ def test_debian_package(products, assert_diagnoses):
     package, root = products / "offcpu.deb", scratch()
     depends = run("dpkg-deb", "--field", package, "Depends").stdout.strip()
     assert "libbpf1" in depends
-    run("dpkg-checkbuilddeps", "--ignore-builtin-builddeps", "-d", depends, "/dev/null")
+    run("dpkg-checkbuilddeps", "-I", "-d", depends, "/dev/null")
     run("dpkg-deb", "--extract", package, root)
     assert files_under(root / "usr" / "share") >= {
         "man/man1/offcpu.1.gz", "zsh/vendor-completions/_offcpu", "doc/offcpu/copyright"}

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -69,23 +68,11 @@ static int refuse(const struct capture *capture, int error, const char *why)
 	return fail(error, "cannot trace %s: %s", target_phrase(&capture->options->target), why);
 }
 
-/* Each file that a target has mapped is held open. */
-static void allow_many_files(void)
-{
-	struct rlimit files;
-
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
-}
-
 static int load(struct capture *capture)
 {
 	struct symbols *symbols = symbols_new();
 	int error;
 
-	allow_many_files();
 	records_init(&capture->records, capture->sink, &capture->hooks, symbols);
 	capture->records.tasks.with_services = capture->options->target.kind == TARGET_MACHINE;
 	upstreams_init(&capture->upstreams, &capture->records.parties);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -137,10 +138,22 @@ static int load(struct offcpu_bpf *bpf, const struct capture_options *options)
 	return error;
 }
 
+/* Each CPU takes three descriptors. */
+static void allow_many_files(void)
+{
+	struct rlimit files;
+
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
 int hooks_open(struct hooks *hooks, const struct capture_options *options)
 {
 	struct offcpu_bpf *bpf;
 
+	allow_many_files();
 	libbpf_set_print(g_getenv("OFFCPU_DEBUG") ? print_debug : NULL);
 	hooks->sample_links = g_ptr_array_new();
 	hooks->sample_events = g_array_new(FALSE, FALSE, sizeof(int));

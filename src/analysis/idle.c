@@ -94,7 +94,8 @@ static bool is_throughout(double part_ns, double whole_ns)
 
 static bool is_short_lived(const struct context *context, const struct thread_summary *thread)
 {
-	return 2 * (u64)thread->totals.wall_ns < context->analysis->window_ns;
+	return thread->info->lives > 1 ||
+	       2 * (u64)thread->totals.wall_ns < context->analysis->window_ns;
 }
 
 /* A condition is waited on for work, but also in the middle of it: for a pool, or a result. */

@@ -180,21 +180,18 @@ void name_runtime_lock(const struct facts *facts, struct resource *resource)
 void name_holder(const struct facts *facts, struct resource *resource)
 {
 	const struct party *holder = &facts->wait->holder;
+	bool is_own = holder->process == facts->wait->thread->process;
 
-	g_string_assign(resource->group, "a CPU");
-	if (holder->process == facts->wait->thread->process)
-		g_string_assign(resource->name, "its own threads");
-	else if (holder->pid)
-		g_string_printf(resource->name, "%s (pid %d)", holder->name, holder->pid);
-	else
-		g_string_printf(resource->name, "%s", holder->name);
+	g_string_assign(resource->group, is_own ? "its own threads" : holder->name);
+	g_string_assign(resource->name, resource->group->str);
+	if (holder->pid && !is_own)
+		g_string_append_printf(resource->name, " (pid %d)", holder->pid);
 }
 
 void name_quota(const struct facts *facts, struct resource *resource)
 {
 	const struct quota_record *quota = &facts->record->quota;
 
-	g_string_assign(resource->group, "a CPU quota");
 	if (!quota->period_ns) {
 		g_string_assign(resource->name, "its cgroup");
 		return;

@@ -4,6 +4,8 @@
 
 #define MOST_GROUPS 256
 #define MOST_VARIANTS 64
+#define MOST_HOLDERS 4096
+#define MOST_HOLDER_PIDS 8
 
 struct site_names {
 	GHashTable *groups; /* each with its set of resources */
@@ -49,19 +51,18 @@ static const char *admit(GHashTable *set, const char *name, guint most)
 void variants_name(struct cause *cause, const char *resource, const char *group)
 {
 	GHashTable *groups = names_at(cause)->groups, *resources;
+	bool is_holder = cause->class == CLASS_RUNQUEUE;
 
-	cause->group = admit(groups, group, MOST_GROUPS);
+	cause->group = admit(groups, group, is_holder ? MOST_HOLDERS : MOST_GROUPS);
 	if (!cause->group) {
-		cause->resource = cause->group = g_intern_static_string("one of many others");
+		cause->resource = cause->group = intern("one of many others");
 		return;
 	}
 	resources = g_hash_table_lookup(groups, cause->group);
 	if (!resources)
 		g_hash_table_insert(groups, (void *)cause->group, resources = new_set());
-	cause->resource =
-		admit(resources, resource,
-		      class_state(cause->class) == STATE_BLOCKED ? MOST_VARIANTS : MOST_GROUPS * 4)
-			?: text_interned("%s (further variants)", cause->group);
+	cause->resource = admit(resources, resource, is_holder ? MOST_HOLDER_PIDS : MOST_VARIANTS)
+				  ?: text_interned("%s (various)", cause->group);
 }
 
 const char *variants_waker(const struct cause *cause, const char *waker)

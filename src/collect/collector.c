@@ -10,16 +10,48 @@ G_STATIC_ASSERT(TURN_LENGTHS == TURN_BUCKETS);
 
 #define WORD_BITS 64
 
+static void take_thread_entry(struct collector *collector, struct track *track,
+			      const struct process *process, pid_t tid)
+{
+	track->info = entries_take_thread(&collector->entries, tid, process->data);
+	track->info->name = process->name;
+	track->info->affinity = track->info->affinity ?: intern("");
+	memset(track->affinity, 0, sizeof(track->affinity));
+}
+
+/* A fork has taken an entry of its parent's name. After its exec it moves to one of its own. */
+static void move_entries(struct collector *collector, struct process *process, struct track *track)
+{
+	struct entries *entries = &collector->entries;
+	struct process_info *old = process->data;
+	struct thread_info *from = track->info;
+	const GArray *tallies = collector->profile->tallies;
+
+	from->lives--;
+	entries_leave_thread(entries, from);
+	entries_leave_process(entries, old);
+	process->data = entries_take_process(entries, process->pid, old->parent, process->name);
+	take_thread_entry(collector, track, process, from->tid);
+	if (track->born_in != collector->profile->slices->len)
+		return;
+	for (guint i = track->first_tally; i < tallies->len; i++)
+		if (g_array_index(tallies, struct tally, i).thread == from->index)
+			g_array_index(tallies, struct tally, i).thread = track->info->index;
+}
+
 static void collect_process(void *context, struct process *process, const struct process *parent)
 {
-	struct profile *profile = ((struct collector *)context)->profile;
+	struct collector *collector = context;
+	struct profile *profile = collector->profile;
 	struct process_info *info = process->data;
+	struct track *unread = g_hash_table_lookup(collector->unread_forks, process);
 
-	if (!info) {
-		info = process->data = profile_add_process(profile);
-		info->pid = process->pid;
-		info->parent = parent ? parent->data : NULL;
-	}
+	if (!info)
+		process->data = entries_take_process(&collector->entries, process->pid,
+						     parent ? parent->data : NULL, process->name);
+	else if (unread && info->name != process->name && process->live_threads == 1)
+		move_entries(collector, process, unread);
+	info = process->data;
 	info->name = process->name;
 	info->command = process->command;
 	info->runtime = g_intern_string(process->runtime);
@@ -55,20 +87,20 @@ struct track *track_of(struct collector *collector, struct thread *thread)
 	if (!track) {
 		track = thread->data = g_new0(struct track, 1);
 		track->history = g_array_new(FALSE, FALSE, sizeof(struct episode));
-		track->info = profile_add_thread(collector->profile);
-		track->info->tid = thread->tid;
-		track->info->process = thread->process->data;
-		track->info->name = thread->process->name;
-		track->info->affinity = g_intern_static_string("");
+		track->born_in = collector->profile->slices->len;
+		track->first_tally = collector->profile->tallies->len;
+		take_thread_entry(collector, track, thread->process, thread->tid);
 	}
 	if (thread->loop_key && !track->info->loop)
 		note_loop(collector, thread, track->info);
 	return track;
 }
 
-static void forget(G_GNUC_UNUSED void *context, struct thread *thread)
+static void forget(void *context, struct thread *thread)
 {
 	struct track *track = thread->data;
+
+	g_hash_table_remove(((struct collector *)context)->unread_forks, thread->process);
 
 	if (track)
 		g_array_unref(track->history);
@@ -183,6 +215,17 @@ static void add_turns(struct profile *profile, struct track *track,
 	g_array_append_val(profile->turns, turns);
 }
 
+static void note_exit(struct collector *collector, struct thread *thread, struct track *track)
+{
+	if (thread->exited_at)
+		return;
+	if (thread->loop_key)
+		g_hash_table_remove(collector->loops, loop_identity(thread));
+	entries_leave_thread(&collector->entries, track->info);
+	if (thread->process->live_threads == 1)
+		entries_leave_process(&collector->entries, thread->process->data);
+}
+
 static void collect_totals(void *context, struct thread *thread, const struct thread_record *record)
 {
 	struct collector *collector = context;
@@ -192,11 +235,14 @@ static void collect_totals(void *context, struct thread *thread, const struct th
 	add_usage(collector->profile, track, record);
 	add_turns(collector->profile, track, record);
 	continue_wait(collector, track, record);
+	g_hash_table_remove(collector->unread_forks, thread->process);
 	if (record->header.kind == RECORD_READING) {
 		track->turn = record->turn;
 		continue_stall(collector, track);
-	} else if (thread->loop_key) {
-		g_hash_table_remove(collector->loops, loop_identity(thread));
+	} else if (record->header.kind != RECORD_FORK) {
+		note_exit(collector, thread, track);
+	} else if (thread->tid == thread->process->pid && entries_are_shared(&collector->entries)) {
+		g_hash_table_insert(collector->unread_forks, thread->process, track);
 	}
 }
 
@@ -216,5 +262,7 @@ void collector_init(struct collector *collector, struct profile *profile)
 		.routes = g_hash_table_new(NULL, NULL),
 		.blocking = g_hash_table_new(NULL, NULL),
 		.loops = g_hash_table_new(NULL, NULL),
+		.unread_forks = g_hash_table_new(NULL, NULL),
 	};
+	entries_init(&collector->entries, profile);
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "capture/events.h"
-#include "profile/profile.h"
+#include "collect/entries.h"
 
 struct collector {
 	struct capture_sink sink;
 	struct profile *profile;
+	struct entries entries;
+	GHashTable *unread_forks;      /* by process, the tracks of those that have no totals yet */
 	u64 started_at;		       /* the window's start, on the capture's clock */
 	GHashTable *seen_sites;	       /* whose source has been looked for */
 	GHashTable *loops;	       /* a live thread's info, by its process and loop key */

@@ -28,7 +28,8 @@ struct open_stall {
 
 struct track {
 	struct thread_info *info;
-	GArray *history; /* of struct episode, oldest first */
+	u32 born_in, first_tally; /* the slice, and where its rows there begin */
+	GArray *history;	  /* of struct episode, oldest first */
 	struct classify_memory memory;
 	struct open_wait open;
 	struct open_stall stall;

@@ -85,16 +85,16 @@ static json_t *json_thread(const struct thread_summary *thread)
 	const struct thread_info *info = thread->info;
 
 	return json_pack(
-		"{si si so sI sI sI sI sI sI sI sI sI sI so sb so so}", "pid", info->process->pid,
-		"tid", info->tid, "name", json_text(info->name), "wall_ns", I(totals->wall_ns),
-		"on_cpu_ns", I(totals->state_ns[STATE_ON_CPU]), "runqueue_ns",
+		"{si si so sI sI sI sI sI sI sI sI sI sI sI so sb so so}", "pid",
+		info->process->pid, "tid", info->tid, "name", json_text(info->name), "wall_ns",
+		I(totals->wall_ns), "on_cpu_ns", I(totals->state_ns[STATE_ON_CPU]), "runqueue_ns",
 		I(totals->state_ns[STATE_RUNQUEUE]), "blocked_ns",
 		I(totals->state_ns[STATE_BLOCKED]), "idle_ns", I(thread->idle_ns), "waits",
 		I(totals->waits), "preempted_ns", I(totals->preempted_ns), "throttled_ns",
 		I(totals->throttled_ns), "preemptions", I(totals->preemptions), "migrations",
-		I(totals->migrations), "affinity", json_text(info->affinity), "event_loop",
-		info->loop == LOOP_OWN, "command", json_text(info->process->command), "runtime",
-		json_text(info->process->runtime));
+		I(totals->migrations), "lives", I(info->lives), "affinity",
+		json_text(info->affinity), "event_loop", info->loop == LOOP_OWN, "command",
+		json_text(info->process->command), "runtime", json_text(info->process->runtime));
 }
 
 static json_t *json_stall(const struct analysis *analysis, const struct stall_summary *summary)

@@ -220,7 +220,11 @@ static void put_overview(struct page *page, const struct analysis *analysis)
 static void put_heading(struct page *page, const struct analysis *analysis)
 {
 	g_autofree char *target = text_elided(analysis->profile->target ?: "", PAGE_COLUMNS - 28);
-	guint threads = analysis->leading_threads, nested = analysis->threads->len - threads;
+	guint threads = 0, nested = 0;
+
+	for_each_pointer(struct thread_summary, thread, analysis->threads)
+		*(thread->nested ? &nested : &threads) +=
+			analysis->start_ns ? 1 : thread->info->lives;
 
 	page_add(page, INK_PLAIN, "%s, %s thread%s", target, text_count(threads).text,
 		 text_plural(threads));

@@ -62,6 +62,7 @@ struct thread_info *profile_add_thread(struct profile *profile)
 	struct thread_info *thread = g_new0(struct thread_info, 1);
 
 	thread->index = profile->threads->len;
+	thread->lives = 1;
 	thread->changed = profile->slices->len;
 	g_ptr_array_add(profile->threads, thread);
 	return thread;

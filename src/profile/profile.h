@@ -32,12 +32,13 @@ enum loop_kind {
 };
 
 struct thread_info {
-	u32 index; /* in profile->threads; a reused tid gets a new one */
+	u32 index; /* in profile->threads */
 	pid_t tid;
 	const struct process_info *process;
 	const char *name;
 	const char *affinity; /* the CPUs that it may use, as "0-3,8" */
 	u32 cpus_allowed;
+	u32 lives; /* 1, unless short-lived threads have had this entry in turn */
 	enum loop_kind loop;
 	u32 changed;
 };

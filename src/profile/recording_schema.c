@@ -106,6 +106,7 @@ static const struct column thread_columns[] = {
 	TEXT("name", name, REQUIRED),
 	TEXT("affinity", affinity, OPTIONAL),
 	SMALL("cpus_allowed", cpus_allowed),
+	SMALL("lives", lives),
 	NAME("loop", loop, loop_name, LOOP_SHARED + 1),
 	SMALL("changed", changed),
 	{},

@@ -4,7 +4,7 @@ import os
 import pytest
 
 import servers
-from harness import PYTHON, WORKLOADS, attach, marked_line, start
+from harness import MS, PYTHON, WORKLOADS, attach, launch, marked_line, start
 
 
 def threaded_server(path, pause=0.0):
@@ -39,3 +39,15 @@ def test_children_of_a_hung_pipe_read_stand_under_it():
     assert (finding["class"], finding["open"]) == ("pipe", True)
     assert "echo; sleep 60; echo" in finding["resource"]
     assert "sleep" in [child["class"] for child in finding["under"]]
+
+
+@pytest.mark.slow
+def test_forking_for_long_shares_entries_and_keeps_the_totals():
+    report = launch("bash", "-c", "count=0; while ((SECONDS < 38 || count < 2500)); do "
+                    "sleep 0.004; count=$((count + 1)); done; echo $count")
+    forks = int(report.stdout)
+    assert forks == sum(thread["lives"] for thread in report["threads"]
+                        if thread["name"] == "sleep")
+    assert len(report["threads"]) < 0.95 * forks
+    [slept] = [child for child in report.finding("child")["under"] if child["class"] == "sleep"]
+    assert slept["total_ns"] == pytest.approx(forks * 4.1 * MS, rel=0.1)

@@ -237,6 +237,7 @@ struct sock {
 	__u8 sk_shutdown;
 	__u16 sk_protocol;
 	__u32 sk_max_ack_backlog;
+	__u64 sk_ino;
 	struct pid *sk_peer_pid;
 	struct socket *sk_socket;
 };

@@ -91,7 +91,7 @@ __noinline int descriptor_sweep(struct swept *swept, __u32 fd)
 	socket = BPF_CORE_READ(file, private_data);
 	sock = BPF_CORE_READ(socket, sk);
 	state = BPF_CORE_READ(sock, __sk_common.skc_state);
-	inode = inode_of(sock);
+	inode = inode_of(sock, false);
 	connection = connection_at(inode);
 	if (connection && connection->peer) {
 		request_sweep(connection, (struct tcp_sock *)sock);

@@ -6,6 +6,7 @@
 
 #define MAX_CONNECTIONS 32768
 #define MAX_PEERS 2048
+#define KNOWN_PORTS 4093
 #define SOCK_STREAM 1
 #define DNS_PORT 53
 
@@ -30,11 +31,27 @@ TABLE(odd_sums, BPF_MAP_TYPE_HASH, struct upstream_key, struct upstream_sum, MAX
 
 struct sweep_controls sweep;
 
-/* A socket is allocated together with its inode. 0 for one that no process holds. */
-static __always_inline __u64 inode_of(struct sock *sock)
-{
-	struct socket_alloc *both = (struct socket_alloc *)BPF_CORE_READ(sock, sk_socket);
+/* By a peer's port, whether a connection may be in the table: most of the machine's are not. */
+static __u8 known_ports[KNOWN_PORTS];
 
+/* A tracepoint's pointers are typed, and can be followed without the cost of a call. */
+#define SOCKET_READ(typed, pointer, field) \
+	((typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+static __always_inline __u8 *known_port(struct sock *sock, bool typed)
+{
+	return &known_ports[bounded(SOCKET_READ(typed, sock, __sk_common.skc_dport) % KNOWN_PORTS,
+				    KNOWN_PORTS - 1)];
+}
+
+/* A socket is allocated together with its inode. 0 for one that no process holds. */
+static __always_inline __u64 inode_of(struct sock *sock, bool typed)
+{
+	struct socket_alloc *both;
+
+	if (bpf_core_field_exists(sock->sk_ino))
+		return SOCKET_READ(typed, sock, sk_ino);
+	both = (struct socket_alloc *)SOCKET_READ(typed, sock, sk_socket);
 	return both ? BPF_CORE_READ(both, vfs_inode.i_ino) : 0;
 }
 
@@ -85,6 +102,8 @@ __noinline int connection_add(__u64 address, __u64 inode)
 	if (connection.is_tcp &&
 	    BPF_CORE_READ(tcp, data_segs_out) > 4ULL * BPF_CORE_READ(tcp, data_segs_in) + 2)
 		connection.flags = UPSTREAM_STREAMING;
+	if (connection.peer)
+		*known_port(sock, false) = true;
 	return (int)bpf_map_update_elem(&connections, &inode, &connection, BPF_ANY);
 }
 
@@ -96,20 +115,26 @@ static __always_inline __u16 length_bucket(__u64 length_ns)
 	return shift << BUCKET_BITS | units >> shift;
 }
 
+static __always_inline struct upstream_sum *sum_in(void *sums, const struct upstream_key *key,
+						   __u32 thread)
+{
+	struct upstream_sum *sum = bpf_map_lookup_elem(sums, key);
+
+	if (sum)
+		return sum;
+	bpf_map_update_elem(sums, key, &(struct upstream_sum){ .thread = thread }, BPF_NOEXIST);
+	return bpf_map_lookup_elem(sums, key);
+}
+
 __noinline int sum_add(struct upstream_key *given, __u64 length_ns, __u64 fresh_ns, __u32 thread)
 {
-	void *sums = sweep.side ? (void *)&odd_sums : (void *)&even_sums;
-	struct upstream_sum *sum, blank = { .thread = thread };
+	struct upstream_sum *sum;
 	struct upstream_key key;
 
 	if (!given)
 		return 0;
 	key = *given; /* 6.1 takes no key through a function's pointer */
-	sum = bpf_map_lookup_elem(sums, &key);
-	if (!sum) {
-		bpf_map_update_elem(sums, &key, &blank, BPF_NOEXIST);
-		sum = bpf_map_lookup_elem(sums, &key);
-	}
+	sum = sweep.side ? sum_in(&odd_sums, &key, thread) : sum_in(&even_sums, &key, thread);
 	if (!sum) {
 		count(&counters.lost_records);
 		return 0;

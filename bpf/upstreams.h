@@ -29,13 +29,22 @@
 #define LEAST_PAUSE_NS 2000000
 #define LONGEST_TICKET_NS 50000000
 
-/* A nearby peer can answer before the call that sent to it has returned. */
-static __always_inline bool is_answered(const struct connection *connection, struct sock *sock)
+/* NULL for another kind of socket. */
+static __always_inline struct tcp_sock *tcp_of(const struct connection *connection,
+					       struct sock *sock, bool typed)
 {
 	if (!connection->is_tcp)
-		return BPF_CORE_READ(sock, sk_receive_queue.qlen);
-	return connection->arrived_at &&
-	       connection->answered_until == BPF_CORE_READ((struct tcp_sock *)sock, write_seq);
+		return NULL;
+	return typed ? bpf_skc_to_tcp_sock(sock) : (struct tcp_sock *)sock;
+}
+
+/* The tracepoint comes after the send, by when a nearby peer may have answered. */
+static __always_inline bool is_answered(const struct connection *connection, struct sock *sock,
+					struct tcp_sock *tcp)
+{
+	if (!tcp)
+		return sock->sk_receive_queue.qlen;
+	return connection->arrived_at && connection->answered_until == tcp->write_seq;
 }
 
 static __always_inline void stream_note(struct connection *connection, __u64 now)
@@ -48,23 +57,24 @@ static __always_inline void stream_note(struct connection *connection, __u64 now
 	connection->flags |= UPSTREAM_STREAMING;
 }
 
-static __always_inline int sent(__u64 address, __u64 size, bool has_returned)
+static __always_inline int sent(struct sock *sock, __u64 size, bool typed)
 {
 	struct thread_state *state = traced_state(bpf_get_current_task_btf());
-	struct sock *sock = (struct sock *)address;
 	struct connection *connection;
+	struct tcp_sock *tcp;
 	__u64 inode, now;
 
 	if (!state)
 		return 0;
-	inode = inode_of(sock);
+	inode = inode_of(sock, typed);
 	connection = connection_at(inode);
-	if (!connection && inode && !connection_add(address, inode))
+	if (!connection && inode && !connection_add(address_of(sock), inode))
 		connection = connection_at(inode);
 	if (!connection || !connection->peer || connection->event == UPSTREAM_CONNECT)
 		return 0;
 	now = bpf_ktime_get_ns();
-	if (now > controls.window_end || (has_returned && is_answered(connection, sock)))
+	tcp = tcp_of(connection, sock, typed);
+	if (now > controls.window_end || (typed && is_answered(connection, sock, tcp)))
 		return 0;
 	if (!connection->sent_at)
 		connection->first_sent_at = now;
@@ -73,8 +83,8 @@ static __always_inline int sent(__u64 address, __u64 size, bool has_returned)
 	connection_claim(connection, state);
 	if (size <= ACKNOWLEDGEMENT_BYTES && now - connection->arrived_at < ACKNOWLEDGEMENT_NS)
 		connection->flags |= UPSTREAM_DOUBTFUL;
-	if (connection->is_tcp)
-		connection->segments_in = BPF_CORE_READ((struct tcp_sock *)sock, data_segs_in);
+	if (tcp)
+		connection->segments_in = SOCKET_READ(typed, tcp, data_segs_in);
 	connection->event = UPSTREAM_REQUEST;
 	connection->sent_at = now;
 	return 0;
@@ -93,21 +103,25 @@ static __always_inline __u64 early_arrival(struct connection *connection, struct
 }
 
 /* Runs wherever data is delivered: in a soft interrupt, or as the sender. */
-static __always_inline int arrived(__u64 address)
+static __always_inline int arrived(struct sock *sock, bool typed)
 {
-	struct connection *connection = connection_at(inode_of((struct sock *)address));
-	struct tcp_sock *tcp = (struct tcp_sock *)address;
+	struct connection *connection;
+	struct tcp_sock *tcp;
 	__u64 now, since;
 
+	if (!*known_port(sock, typed))
+		return 0;
+	connection = connection_at(inode_of(sock, typed));
 	if (!connection || !connection->peer || connection->event == UPSTREAM_CONNECT)
 		return 0;
 	now = bpf_ktime_get_ns();
 	since = connection->sent_at;
 	if (now > controls.window_end)
 		return 0;
-	if (connection->is_tcp)
-		connection->answered_until = BPF_CORE_READ(tcp, write_seq);
-	if (connection->early_arrivals)
+	tcp = tcp_of(connection, sock, typed);
+	if (tcp && typed)
+		connection->answered_until = tcp->write_seq;
+	if (tcp && connection->early_arrivals)
 		since = early_arrival(connection, tcp, now);
 	connection->sent_at = 0;
 	connection->arrived_at = now;
@@ -125,15 +139,13 @@ int on_send(__u64 *arguments)
 	struct sock *sock = (struct sock *)arguments[0];
 	int size = (int)arguments[1];
 
-	return size <= 0 || IS_ACCEPTED(sock) ? 0 : sent(address_of(sock), size, true);
+	return size <= 0 || IS_ACCEPTED(sock) ? 0 : sent(sock, size, true);
 }
 
 SEC("tp_btf/sk_data_ready")
 int on_arrival(__u64 *arguments)
 {
-	struct sock *sock = (struct sock *)arguments[0];
-
-	return IS_ACCEPTED(sock) ? 0 : arrived(address_of(sock));
+	return arrived((struct sock *)arguments[0], true);
 }
 
 /* These two are for kernels without those tracepoints. */
@@ -142,13 +154,13 @@ int on_send_kprobe(struct user_regs *registers)
 {
 	struct socket *socket = (struct socket *)probed_argument(registers, 0);
 
-	return sent((__u64)BPF_CORE_READ(socket, sk), (__u32)probed_argument(registers, 2), false);
+	return sent(BPF_CORE_READ(socket, sk), (__u32)probed_argument(registers, 2), false);
 }
 
 SEC("kprobe/sock_def_readable")
 int on_arrival_kprobe(struct user_regs *registers)
 {
-	return arrived(probed_argument(registers, 0));
+	return arrived((struct sock *)probed_argument(registers, 0), false);
 }
 
 static __always_inline void connect_begin(__u64 address, __u64 inode)
@@ -184,12 +196,12 @@ int on_tcp_state(__u64 *arguments)
 
 	if (sock->sk_protocol != IPPROTO_TCP || IS_ACCEPTED(sock) || can_receive(sock, state))
 		return 0;
-	inode = inode_of((struct sock *)tcp);
+	inode = inode_of(sock, true);
 	if (state == TCP_SYN_SENT && inode) {
 		connect_begin(address_of(sock), inode);
 		return 0;
 	}
-	connection = connection_at(inode);
+	connection = *known_port(sock, true) ? connection_at(inode) : NULL;
 	if (!connection)
 		return 0;
 	now = least(bpf_ktime_get_ns(), controls.window_end);

@@ -8,7 +8,7 @@ declare -A PACKAGES=(
 	[demo]="python3"
 	# luajit2 shares its library with nginx's Lua module; luajit conflicts with it.
 	[test]="gcc g++ libclang-rt-dev python3 python3-pytest golang-go perl libwww-perl luajit2
-		nginx libnginx-mod-http-lua redis-server procps util-linux lld tmux
+		nginx libnginx-mod-http-lua nodejs redis-server procps util-linux lld tmux
 		zsh dpkg-dev groff-base musl-tools openssl dwz debuginfod xz-utils chromium chromium-driver python3-selenium"
 	[guest]="qemu-system-x86 busybox-static kmod xz-utils zstd"
 	[bench]="g++ python3 golang-go libbpf-tools linux-perf nginx postgresql redis-server util-linux wrk"

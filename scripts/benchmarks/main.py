@@ -10,6 +10,7 @@ import handover
 import latency
 import scale
 import servers
+import upstreams
 from bench_support import CPUS, ROOT, Settings
 
 
@@ -22,6 +23,7 @@ def script(name: str) -> Callable[[Settings], None]:
 SECTIONS: dict[str, Callable[[Settings], None]] = {
     "handover": handover.measure,
     "servers": servers.measure,
+    "upstreams": upstreams.measure,
     "latency": latency.measure,
     "memory": scale.memory,
     "scale": scale.growth,

@@ -265,6 +265,7 @@ void rank_findings(struct workings *workings)
 				finding);
 	}
 	rank_saturation(analysis);
+	rank_upstreams(analysis);
 	g_ptr_array_sort(analysis->findings, worst_first);
 	g_ptr_array_sort(analysis->idle, heaviest_first);
 	for_each_pointer(struct finding, finding, analysis->owned) {

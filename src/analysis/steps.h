@@ -43,6 +43,7 @@ void thread_summary_free(void *thread);
 bool is_saturated(const struct thread_summary *thread);
 
 const char *finding_advice(const struct finding *finding);
+void rank_upstreams(const struct analysis *analysis);
 char *upstream_detail(const struct finding *finding);
 char *finding_detail(const struct finding *finding, const struct analysis *analysis);
 

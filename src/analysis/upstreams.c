@@ -1,4 +1,6 @@
 /* Makes one finding of a peer's connects, replies and silences, and says how it is made up. */
+#include <math.h>
+
 #include "analysis/steps.h"
 #include "common/text.h"
 #include "profile/upstream.h"
@@ -50,6 +52,24 @@ void settle_upstreams(struct workings *workings)
 			portion->uncounted =
 				is_connect(cause) != (sums->connect_ns > sums->request_ns);
 	}
+}
+
+/*
+ * A client that asks two peers without a pause keeps each waiting all the time. So a peer's time
+ * counts for less by how much faster it answers than the slowest.
+ */
+void rank_upstreams(const struct analysis *analysis)
+{
+	u64 slowest_ns = 0;
+
+	for_each_pointer(struct finding, finding, analysis->findings)
+		if (is_upstream(finding->cause) && finding->significant)
+			slowest_ns = MAX(slowest_ns, finding->p50_ns);
+	for_each_pointer(struct finding, finding, analysis->findings)
+		if (is_upstream(finding->cause) && finding->significant)
+			finding->rank_ns =
+				(u64)((double)finding->total_ns *
+				      sqrt(ratio((double)finding->p50_ns, (double)slowest_ns)));
 }
 
 char *upstream_detail(const struct finding *finding)

@@ -34,10 +34,8 @@ void classify_upstream(const struct upstream *upstream, enum silence silence, st
 									    : CALL_OF_REQUEST);
 	if (key->event == UPSTREAM_CONNECT)
 		cause->action = intern("connecting to");
-	if (!(key->flags & (UPSTREAM_OPEN | UPSTREAM_ABANDONED))) {
+	if (!(key->flags & (UPSTREAM_OPEN | UPSTREAM_ABANDONED)))
 		cause->waker_kind = WAKER_DEVICE;
-		cause->waker = cause->resource;
-	}
 	if (silence || key->event == UPSTREAM_ONE_WAY) {
 		cause->idleness = IDLE_RUNTIME;
 		cause->reason = intern(

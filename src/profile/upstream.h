@@ -22,5 +22,5 @@ static inline bool is_connect(const struct cause *cause)
 /* Time that no reply had ended yet has no waker. */
 static inline bool is_answered(const struct cause *cause)
 {
-	return cause->waker;
+	return cause->waker_kind != WAKER_UNKNOWN;
 }

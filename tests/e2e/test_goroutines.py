@@ -5,6 +5,7 @@ import pytest
 
 from harness import MS, PYTHON, WORKLOADS, Report, attach, marked_line, offcpu, scratch, start
 from servers import slow_backend
+from tmux import Screen
 from toolchains import build_go, conda_prefix
 
 pytestmark = pytest.mark.slow
@@ -124,3 +125,11 @@ def test_recording_and_exports():
     offcpu("report", "-i", recording, "--format", "pprof", "-o", profile)
     for text in (*texts, gzip.decompress(profile.read_bytes()).decode(errors="replace")):
         assert stock in text and "main.fetchStock" in text
+
+
+def test_top():
+    target, _, stock = two_backends()
+    screen = Screen("-p", target.pid, size=(120, 40))
+    screen.wait(rf"async network.*{stock}.*service\.go:{marked_line(SOURCE, 'stock')}")
+    screen.press("Enter")
+    screen.wait("of request time", "answered", "main.fetchStock")

@@ -63,7 +63,7 @@ def first_upstream(report, address):
 @pytest.mark.parametrize("runtime", ["asyncio", pytest.param("node", marks=slow)])
 def test_slow_backend_ranks_first(runtime):
     fast, slower = peer("tcp", 0.005), peer("tcp", 0.08)
-    target = (client(f"ask={fast}", *[f"ask={slower}"] * 2) if runtime == "asyncio"
+    target = (client(*[f"ask={fast}"] * 2, f"ask={slower}") if runtime == "asyncio"
               else start("node", FOLDER / "client.js", fast, slower))
     report = attach(target, duration="700ms")
     finding = first_upstream(report, slower)

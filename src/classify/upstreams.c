@@ -30,15 +30,14 @@ void classify_upstream(const struct upstream *upstream, enum silence silence, st
 	};
 	const struct upstream_key *key = &upstream->key;
 
-	cause->call = intern(key->event == UPSTREAM_CONNECT ? CALL_OF_CONNECT
-									    : CALL_OF_REQUEST);
+	cause->call = intern(key->event == UPSTREAM_CONNECT ? CALL_OF_CONNECT : CALL_OF_REQUEST);
 	if (key->event == UPSTREAM_CONNECT)
 		cause->action = intern("connecting to");
 	if (!(key->flags & (UPSTREAM_OPEN | UPSTREAM_ABANDONED)))
 		cause->waker_kind = WAKER_DEVICE;
 	if (silence || key->event == UPSTREAM_ONE_WAY) {
 		cause->idleness = IDLE_RUNTIME;
-		cause->reason = intern(
-			key->event == UPSTREAM_ONE_WAY ? REASON_ONE_WAY : reasons[silence]);
+		cause->reason =
+			intern(key->event == UPSTREAM_ONE_WAY ? REASON_ONE_WAY : reasons[silence]);
 	}
 }

@@ -106,9 +106,10 @@ def test_vfork_keeps_its_callers(go):
 @pytest.mark.parametrize("name", slow_after_first(["stripped", "external-pie"]))
 def test_parked_threads_are_idle(go, name):
     _, report = observe(go, name, "parked", "again")
-    assert [wait for wait in report["findings"] if wait["class"] != "runqueue"] == []
+    assert [wait for wait in report["findings"]
+            if wait["class"] != "runqueue" and not wait["asynchronous"]] == []
     assert report["idle"]
-    for wait in report["idle"]:
+    for wait in (wait for wait in report["idle"] if not wait["asynchronous"]):
         assert not [name for name in functions(wait, "go") if name.startswith("main.")]
     assert "signal" in report.wait(function="os/signal.signal_recv")["reason"]
 

@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import tarfile
+import warnings
 
 import pytest
 
@@ -18,6 +19,8 @@ from toolchains import build, build_go
 pytestmark = pytest.mark.slow
 
 CPUS = 3
+# How a guest dies of a breakpoint that the kernel has already removed; see docs/kernels.md.
+STALE_BREAKPOINT = re.compile(rb"RIP: 0010:0x0\s|int3: 0000")
 
 
 class Guest:
@@ -31,6 +34,9 @@ class Guest:
         command = [ROOT / "scripts" / "guest", "-t", "900", "-c", str(CPUS), kernel, "bash",
                    WORKLOADS / "guest_core.sh", OFFCPU, PYTHON, programs]
         done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+        if done.returncode == 125 and STALE_BREAKPOINT.search(done.stderr):
+            warnings.warn(f"{kernel} crashed, and is booted once more:\n{done.stderr.decode()}")
+            done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
         assert done.returncode == 0, f"{shlex.join(map(str, command))}\n{done.stderr.decode()}"
         self.kernel = kernel
         with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:

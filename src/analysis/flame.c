@@ -194,7 +194,7 @@ static void grow(struct flame_node *node, struct path **paths, u32 count)
 
 static void plant(struct flame_node *root, const char *name, GPtrArray *paths)
 {
-	root->name = g_intern_static_string(name);
+	root->name = intern(name);
 	g_ptr_array_sort(paths, compare_paths);
 	grow(root, (struct path **)paths->pdata, paths->len);
 }
@@ -205,8 +205,8 @@ struct flame *flame_new(const struct analysis *analysis, enum flame_weight weigh
 	g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) asynchronous = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) labels = g_hash_table_new(NULL, NULL);
-	struct path_maker maker = { g_intern_static_string(weights[weight].section),
-				    g_intern_static_string("idle"), hidden, labels };
+	struct path_maker maker = { intern(weights[weight].section), intern("idle"), hidden,
+				    labels };
 	bool against_cpus = weight == WEIGHT_ON_CPU && analysis->profile->whole_machine;
 	u64 width_ns = against_cpus ? analysis->window_ns * analysis->profile->cpus
 				    : (u64)MAX(analysis->totals.wall_ns, 0);

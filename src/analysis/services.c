@@ -14,7 +14,7 @@ void drop_idle_kernel_threads(struct workings *workings)
 {
 	const struct analysis *analysis = workings->analysis;
 	const struct profile *profile = analysis->profile;
-	const char *kernel = g_intern_static_string(KERNEL_SERVICE);
+	const char *kernel = intern(KERNEL_SERVICE);
 	g_autofree u64 *held_ns = NULL;
 
 	if (!profile->whole_machine || analysis->selection.process || analysis->selection.thread)

@@ -42,7 +42,7 @@ static const char *unescaped(const char *field)
 {
 	g_autofree char *text = g_strcompress(field);
 
-	return g_intern_string(text);
+	return intern(text);
 }
 
 static GArray *list_hierarchies(void)
@@ -76,7 +76,7 @@ static const char *cgroup_at(const char *path)
 	if (!real || !g_file_test(real, G_FILE_TEST_IS_DIR) || statfs(real, &system) ||
 	    (system.f_type != CGROUP_SUPER_MAGIC && system.f_type != CGROUP2_SUPER_MAGIC))
 		return NULL;
-	return g_intern_string(real);
+	return intern(real);
 }
 
 /* A container may be shown only its own part of a hierarchy, while paths start at the top. */
@@ -117,7 +117,7 @@ static void find_by_name(const struct hierarchy *hierarchy, const char *name, GP
 				if (!g_file_test(path, G_FILE_TEST_IS_DIR))
 					continue;
 				if (is_called(child, name))
-					g_ptr_array_add(found, (void *)g_intern_string(path));
+					g_ptr_array_add(found, (void *)intern(path));
 				g_ptr_array_add(level, g_steal_pointer(&path));
 			}
 		}
@@ -179,9 +179,8 @@ static const char *service_at(const char *path)
 
 	for (guint i = g_strv_length(parts); i--;)
 		if (g_str_has_suffix(parts[i], ".service") || g_str_has_suffix(parts[i], ".scope"))
-			return g_str_has_prefix(parts[i], "session-") ? NULL
-								      : g_intern_string(parts[i]);
-	return g_intern_string(path);
+			return g_str_has_prefix(parts[i], "session-") ? NULL : intern(parts[i]);
+	return intern(path);
 }
 
 const char *cgroup_service(pid_t pid)

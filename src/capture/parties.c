@@ -56,7 +56,7 @@ static struct party party_of_task(struct parties *parties, const struct task_rec
 
 	if (!*name)
 		return party;
-	party.thread_name = g_intern_string(name);
+	party.thread_name = intern(name);
 	party.name = party.name ?: party.thread_name;
 	party.command = party.command ?: party.name;
 	party.thread = tasks_thread_of_tid(parties->tasks, (pid_t)task->tid);

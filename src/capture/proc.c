@@ -52,7 +52,7 @@ const char *command_line(const char *arguments, size_t size)
 	}
 	if (cut)
 		g_string_append(line, "...");
-	return line->len ? g_intern_string(g_strchomp(line->str)) : NULL;
+	return line->len ? intern(g_strchomp(line->str)) : NULL;
 }
 
 const char *proc_command(pid_t pid)
@@ -70,7 +70,7 @@ const char *proc_name(pid_t pid)
 	if (!size)
 		return NULL;
 	text[size - 1] = '\0';
-	return g_intern_string(text);
+	return intern(text);
 }
 
 /* A newline in the process's name is escaped here, so a key cannot be forged. */

@@ -131,9 +131,9 @@ const char *target_title(const struct target *target)
 const char *target_phrase(const struct target *target)
 {
 	if (target->kind == TARGET_COMMAND)
-		return g_intern_string(target->command[0]);
+		return intern(target->command[0]);
 	if (target->kind == TARGET_NAME)
-		return g_intern_string(target->name);
+		return intern(target->name);
 	if (target->kind == TARGET_CGROUP)
 		return text_interned("cgroup %s", target->name);
 	if (target->kind == TARGET_MACHINE)

@@ -90,9 +90,8 @@ static void find_service(const struct tasks *tasks, struct process *process)
 {
 	if (!tasks->with_services || !proc_name(process->pid))
 		return;
-	process->service = proc_is_kernel_thread(process->pid)
-				   ? g_intern_static_string(KERNEL_SERVICE)
-				   : cgroup_service(process->pid);
+	process->service = proc_is_kernel_thread(process->pid) ? intern(KERNEL_SERVICE)
+							       : cgroup_service(process->pid);
 }
 
 struct process *tasks_adopt(struct tasks *tasks, pid_t pid)
@@ -102,7 +101,7 @@ struct process *tasks_adopt(struct tasks *tasks, pid_t pid)
 	if (known)
 		return known;
 	process.parent_pid = (pid_t)proc_status(pid, "PPid");
-	process.name = proc_name(pid) ?: g_intern_string("unknown");
+	process.name = proc_name(pid) ?: intern("unknown");
 	process.command = proc_command(pid) ?: process.name;
 	process.is_fork = runs_same_file(pid, process.parent_pid);
 	find_service(tasks, &process);
@@ -177,7 +176,7 @@ void tasks_exec(struct tasks *tasks, const struct exec_record *record)
 
 	thread->process->is_fork = false;
 	tasks_set_loop(tasks, thread, 0);
-	begin_program(tasks, thread->process, g_intern_string(name),
+	begin_program(tasks, thread->process, intern(name),
 		      command_line(record->command, command_size));
 }
 

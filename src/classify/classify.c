@@ -10,8 +10,8 @@ static void apply(const struct conclusion *conclusion, const struct facts *facts
 	*cause = (struct cause){
 		.class = conclusion->class,
 		.idleness = conclusion->idleness,
-		.reason = g_intern_static_string(conclusion->reason),
-		.action = g_intern_static_string(conclusion->action),
+		.reason = intern(conclusion->reason),
+		.action = intern(conclusion->action),
 		.stack = facts->wait->stack,
 	};
 	if (conclusion->name)
@@ -57,7 +57,7 @@ void classify_waker(const struct wait *wait, struct cause *cause)
 	} else if (wait->record->flags & (WAIT_WOKEN | WAIT_INTERRUPT) &&
 		   !(wait->record->flags & WAIT_LOOP)) {
 		cause->waker_kind = device ? WAKER_DEVICE : WAKER_TIMER;
-		cause->waker = g_intern_static_string(device ?: "a timer");
+		cause->waker = intern(device ?: "a timer");
 	}
 }
 
@@ -92,11 +92,11 @@ void classify_blocked(const struct wait *wait, struct classify_memory *memory, s
 	if (facts.kernel_signs & (SIGN_SLEEP | SIGN_FUTEX))
 		facts.call = facts.kernel_signs & SIGN_SLEEP ? CALL_SLEEP : CALL_FUTEX;
 	apply(conclude_from_names(&facts) ?: conclude_from_structure(&facts), &facts, cause);
-	cause->call = g_intern_static_string(call->name);
+	cause->call = intern(call->name);
 	cause->in_turn = wait->record->flags & WAIT_IN_TURN;
 	if (wait->hint.idle && cause->class != CLASS_STOPPED) {
 		cause->idleness = IDLE_RUNTIME;
-		cause->reason = g_intern_static_string(wait->hint.idle);
+		cause->reason = intern(wait->hint.idle);
 	}
 	classify_waker(wait, cause);
 }
@@ -121,9 +121,9 @@ void classify_sample(const struct wait *sample, struct cause *cause)
 {
 	*cause = (struct cause){
 		.class = CLASS_ON_CPU,
-		.action = g_intern_static_string("computing on"),
-		.resource = g_intern_static_string("the CPU"),
-		.group = g_intern_static_string("the CPU"),
+		.action = intern("computing on"),
+		.resource = intern("the CPU"),
+		.group = intern("the CPU"),
 		.stack = sample->stack,
 	};
 }

@@ -43,7 +43,7 @@ static const char *admit(GHashTable *set, const char *name, guint most)
 
 	if (g_hash_table_lookup_extended(set, name, &known, NULL) || g_hash_table_size(set) >= most)
 		return known;
-	name = g_intern_string(name);
+	name = intern(name);
 	g_hash_table_insert(set, (void *)name, NULL);
 	return name;
 }
@@ -67,6 +67,5 @@ void variants_name(struct cause *cause, const char *resource, const char *group)
 
 const char *variants_waker(const struct cause *cause, const char *waker)
 {
-	return admit(names_at(cause)->wakers, waker, MOST_VARIANTS)
-		       ?: g_intern_static_string("one of many others");
+	return admit(names_at(cause)->wakers, waker, MOST_VARIANTS) ?: intern("one of many others");
 }

@@ -149,7 +149,7 @@ static int run(struct options *options)
 		return EXIT_FAILURE;
 	if (!file.temporary)
 		refuse(path);
-	recording.path = g_intern_string(file.path);
+	recording.path = intern(file.path);
 	session = session_open(&options->capture);
 	if (!session) {
 		output_file_discard(&file);

@@ -52,8 +52,8 @@ static void describe(struct profile *profile, const struct capture_options *opti
 
 	uname(&system);
 	profile->target = target_title(&options->target);
-	profile->host = g_intern_string(system.nodename);
-	profile->kernel = g_intern_string(system.release);
+	profile->host = intern(system.nodename);
+	profile->kernel = intern(system.release);
 	profile->cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	profile->whole_machine = options->target.kind == TARGET_MACHINE;
 	profile->stall_ns = options->stall_ns;

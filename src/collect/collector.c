@@ -54,7 +54,7 @@ static void collect_process(void *context, struct process *process, const struct
 	info = process->data;
 	info->name = process->name;
 	info->command = process->command;
-	info->runtime = g_intern_string(process->runtime);
+	info->runtime = intern(process->runtime);
 	info->service = process->service;
 	info->changed = profile->slices->len;
 }
@@ -149,7 +149,7 @@ static void describe_affinity(struct thread_info *info, const u64 *mask, u32 cpu
 		else if (!has_cpu(mask, cpu + 1, cpus))
 			g_string_append_printf(text, "-%u", cpu);
 	}
-	info->affinity = g_intern_string(text->str);
+	info->affinity = intern(text->str);
 }
 
 static void describe_thread(struct profile *profile, struct track *track,
@@ -163,7 +163,7 @@ static void describe_thread(struct profile *profile, struct track *track,
 		return;
 	memcpy(track->affinity, record->affinity, sizeof(track->affinity));
 	describe_affinity(info, track->affinity, profile->cpus);
-	info->name = g_intern_string(name);
+	info->name = intern(name);
 	info->changed = profile->slices->len;
 }
 

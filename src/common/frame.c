@@ -36,9 +36,9 @@ const struct frame *frame_intern(const struct frame *frame)
 
 	if (!all_frames)
 		all_frames = g_hash_table_new(frame_hash, frame_equal);
-	key.function = g_intern_string(frame->function);
-	key.file = g_intern_string(frame->file);
-	key.module = g_intern_string(frame->module);
+	key.function = intern(frame->function);
+	key.file = intern(frame->file);
+	key.module = intern(frame->module);
 	found = g_hash_table_lookup(all_frames, &key);
 	if (!found) {
 		found = g_memdup2(&key, sizeof(key));
@@ -83,10 +83,10 @@ const char *frame_name(const struct frame *frame)
 	if (frame->function)
 		return frame->function;
 	if (!frame->module)
-		return g_intern_static_string("[unknown]");
+		return intern("[unknown]");
 	module = g_path_get_basename(frame->module);
 	name = g_strdup_printf("%s+0x%" PRIx64, module, frame->offset);
-	return g_intern_string(name);
+	return intern(name);
 }
 
 static guint stack_hash(gconstpointer key)

@@ -72,7 +72,7 @@ const char *text_interned(const char *format, ...)
 	va_start(arguments, format);
 	text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	return g_intern_string(text);
+	return intern(text);
 }
 
 struct figure text_duration(u64 ns)

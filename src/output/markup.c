@@ -17,7 +17,7 @@ const char *escaped(const char *raw)
 	g_autofree char *printable = text_printable(raw ?: "");
 	g_autofree char *markup = g_markup_escape_text(printable, -1);
 
-	return g_intern_string(markup);
+	return intern(markup);
 }
 
 const char *escaped_prose(const char *raw)
@@ -26,7 +26,7 @@ const char *escaped_prose(const char *raw)
 	g_autofree char *markup =
 		g_regex_replace(quoted, escaped(raw), -1, 0, "<code>\\1</code>", 0, NULL);
 
-	return g_intern_string(markup);
+	return intern(markup);
 }
 
 const char *escaped_percent(double fraction)

@@ -41,8 +41,9 @@ void page_add(struct page *page, enum ink ink, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	rest = text = printable(format, arguments);
+	text = printable(format, arguments);
 	va_end(arguments);
+	rest = text;
 	for (size_t fits; rest[fits = text_fitting(rest, room(page))];) {
 		const char *space = memrchr(rest, ' ', fits + 1);
 		size_t size = space			    ? (size_t)(space - rest)

@@ -19,7 +19,7 @@ static void put_row(struct page *page, enum ink ink, const char *name, const cha
 
 static const char *kept(struct figure figure)
 {
-	return g_intern_string(figure.text);
+	return intern(figure.text);
 }
 
 static const char *worst_finding(const struct analysis *analysis, const struct service *service)

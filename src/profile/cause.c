@@ -98,12 +98,12 @@ const struct cause *cause_unknown(enum wait_class class, const char *marker)
 							  "waiting for" };
 	static const char *const resources[STATE_COUNT] = { "the CPU", "a CPU",
 							    "something unknown" };
-	const char *resource = g_intern_static_string(resources[class_state(class)]);
+	const char *resource = intern(resources[class_state(class)]);
 	const struct frame *frame = frame_marker(marker);
 
 	return cause_intern(&(struct cause){
 		.class = class,
-		.action = g_intern_static_string(actions[class_state(class)]),
+		.action = intern(actions[class_state(class)]),
 		.resource = resource,
 		.group = resource,
 		.stack = stack_intern(&frame, 1),

@@ -88,7 +88,7 @@ void profile_add_source(struct profile *profile, const struct frame *site, u32 f
 
 bool profile_add_notice(struct profile *profile, const char *text)
 {
-	text = g_intern_string(text);
+	text = intern(text);
 	if (g_ptr_array_find(profile->notices, text, NULL))
 		return false;
 	g_ptr_array_add(profile->notices, (void *)text);

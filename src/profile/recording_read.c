@@ -92,7 +92,7 @@ static bool text_read(const struct reader *reader, const struct column *column, 
 		}
 		return false;
 	case COLUMN_TEXT:
-		return (*pointer = g_intern_string(text));
+		return (*pointer = intern(text));
 	case COLUMN_FRAMES:
 		return (*pointer = frames_parse(reader, text));
 	case COLUMN_LINES:

@@ -70,7 +70,7 @@ void go_append_stack(struct program *program, const struct user_stack *stack, GA
 
 static bool has_function(const GPtrArray *frames, const char *function)
 {
-	const char *interned = g_intern_static_string(function);
+	const char *interned = intern(function);
 
 	for_each_pointer(const struct frame, frame, frames)
 		if (frame->function == interned)

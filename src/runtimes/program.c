@@ -176,7 +176,7 @@ const char *program_blob_text(struct program *program, const struct walk_frame *
 	if (!blob)
 		return NULL;
 	text = g_strndup(g_bytes_get_data(blob, NULL) ?: "", g_bytes_get_size(blob));
-	return g_intern_string(text);
+	return intern(text);
 }
 
 const struct frame *program_decode(struct program *program, const struct walk_frame *frame,

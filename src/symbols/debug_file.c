@@ -47,7 +47,7 @@ static struct image *open_match(struct root *root, const char *path, const struc
 		image_free(candidate);
 		return NULL;
 	}
-	*found = (struct location){ root, g_intern_string(path) };
+	*found = (struct location){ root, intern(path) };
 	return candidate;
 }
 

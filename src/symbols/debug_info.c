@@ -143,7 +143,7 @@ struct line_table *debug_info_line_table(const struct debug_info *info, Dwarf_Di
 	const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
 
 	dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset);
-	return line_table_new(&sections, offset, g_intern_string(directory));
+	return line_table_new(&sections, offset, intern(directory));
 }
 
 void die_add_ranges(Dwarf_Die *die, GArray *ranges, u64 value)

@@ -33,7 +33,7 @@ static const char *intern_prefix(const char *text, const char *end)
 {
 	g_autofree char *prefix = end ? g_strndup(text, end - text) : NULL;
 
-	return g_intern_string(prefix);
+	return intern(prefix);
 }
 
 struct go_roots go_roots_from(const char *goexit_file, const char *main_file)

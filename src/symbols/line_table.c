@@ -163,7 +163,7 @@ const char *line_table_path(const struct line_table *table, u64 file)
 				NULL);
 	base = g_path_is_absolute(path) ? "/" : table->directory;
 	if (!base || !g_path_is_absolute(base))
-		return g_intern_string(path);
+		return intern(path);
 	absolute = g_canonicalize_filename(path, base);
-	return g_intern_string(absolute);
+	return intern(absolute);
 }

@@ -142,7 +142,7 @@ static const char *function_name(Dwarf_Die *die)
 		name = string_attribute(die, DW_AT_MIPS_linkage_name);
 	if (!name || !(g_str_has_prefix(name, "_Z") || g_str_has_prefix(name, "_R")))
 		name = string_attribute(die, DW_AT_name);
-	return g_intern_string(name);
+	return intern(name);
 }
 
 static struct frame place_of_code(const struct line_table *table, u64 address)

@@ -44,7 +44,7 @@ struct module *module_new(const char *path)
 {
 	struct module *module = g_new0(struct module, 1);
 
-	module->location.path = g_intern_string(path);
+	module->location.path = intern(path);
 	return module;
 }
 

@@ -46,9 +46,9 @@ static const struct stack *stack_in(const char *function, const char *file, u32 
 static struct cause cause_of(enum wait_class class, const char *resource, const struct stack *stack)
 {
 	return (struct cause){ .class = class,
-			       .action = g_intern_string("waiting for"),
-			       .resource = g_intern_string(resource),
-			       .group = g_intern_string(resource),
+			       .action = intern("waiting for"),
+			       .resource = intern(resource),
+			       .group = intern(resource),
 			       .stack = stack };
 }
 
@@ -58,10 +58,10 @@ static u32 add_thread(const char *process_name, const char *name)
 	struct thread_info *thread = profile_add_thread(profile);
 
 	process->pid = thread->tid = 100 + thread->index;
-	process->name = process->command = g_intern_string(process_name);
+	process->name = process->command = intern(process_name);
 	thread->process = process;
-	thread->name = g_intern_string(name);
-	thread->affinity = g_intern_string("0-7");
+	thread->name = intern(name);
+	thread->affinity = intern("0-7");
 	thread->cpus_allowed = CPUS;
 	return thread->index;
 }
@@ -112,7 +112,7 @@ static void make_shop(void)
 	u32 stackless = add_thread("shop", "worker 7");
 
 	idle.idleness = IDLE_ALWAYS;
-	idle.reason = g_intern_string("waiting for a connection");
+	idle.reason = intern("waiting for a connection");
 	query.asynchronous = true;
 	lost_events = 17;
 	for (int second = 0; second < SECONDS; second++) {
@@ -200,23 +200,22 @@ int main(int argc, char **argv)
 	if (fd < 0)
 		errx(2, "expected a file that can be written, and a scenario");
 	profile = profile_new();
-	profile->target = g_intern_string("shop (100)");
-	profile->host = g_intern_string("example");
-	profile->kernel = g_intern_string("6.1.0");
+	profile->target = intern("shop (100)");
+	profile->host = intern("example");
+	profile->kernel = intern("6.1.0");
 	profile->cpus = CPUS;
 	profile->whole_machine = !strcmp(argv[2], "machine");
 	profile->complete = true;
 	if (argc == 3 || profile->whole_machine)
 		make_shop();
 	else if (!strcmp(argv[2], "hostile"))
-		make_hostile(g_intern_string(argv[3]));
+		make_hostile(intern(argv[3]));
 	else if (!strcmp(argv[2], "deep"))
 		make_deep(atoi(argv[3]));
 	else
 		make_stacks(atoi(argv[3]));
 	if (profile->whole_machine)
-		((struct process_info *)profile->processes->pdata[0])->service =
-			g_intern_string(argv[3]);
+		((struct process_info *)profile->processes->pdata[0])->service = intern(argv[3]);
 	if (recording_save(profile, fd) < 0)
 		errx(1, "cannot write %s", argv[1]);
 	profile_free(profile);

@@ -20,9 +20,9 @@ static void wait_add(struct profile *profile, const struct wait *wait, const cha
 								 .kind = FRAME_PYTHON });
 	struct cause cause = { .class = wait->class,
 			       .asynchronous = wait->asynchronous,
-			       .action = g_intern_string("waiting for"),
-			       .resource = g_intern_string(wait->resource),
-			       .group = g_intern_string(wait->resource),
+			       .action = intern("waiting for"),
+			       .resource = intern(wait->resource),
+			       .group = intern(wait->resource),
 			       .stack = stack_intern(&site, 1) };
 
 	profile_add_tally(profile, &(struct tally){ .cause = cause_intern(&cause),
@@ -41,7 +41,7 @@ static struct analysis *run_of(const struct wait *waits, u32 seconds, const char
 	struct thread_info *thread = profile_add_thread(profile);
 	struct selection selection;
 
-	profile->target = process->name = process->command = thread->name = g_intern_string("app");
+	profile->target = process->name = process->command = thread->name = intern("app");
 	profile->complete = true;
 	thread->process = process;
 	for (u32 slice = 0; slice < seconds; slice++) {

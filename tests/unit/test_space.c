@@ -65,7 +65,7 @@ static struct mapping mapping_of(const char *path)
 				 .end = BASE + 4 * PAGE_BYTES,
 				 .device = status.st_dev,
 				 .inode = status.st_ino,
-				 .path = g_intern_string(absolute) };
+				 .path = intern(absolute) };
 }
 
 static struct space *space_with(struct mapping mapping)

@@ -53,12 +53,13 @@ static bool read_maps(struct space *space, const char *directory)
 {
 	g_autofree char *path = g_build_filename(directory, "maps", NULL);
 	g_autofree char *text = NULL;
+	gsize size;
 
-	if (!g_file_get_contents(path, &text, NULL, NULL))
+	if (!g_file_get_contents(path, &text, &size, NULL))
 		return false;
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;)
 		map_line(space, line);
-	return *text;
+	return size;
 }
 
 /* A process whose first thread has exited shows its mappings only under the other threads. */

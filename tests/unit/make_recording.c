@@ -17,12 +17,6 @@
 static struct profile *profile;
 static u64 lost_events;
 
-/* GLib leaks its table of interned strings on purpose whenever that grows. */
-int __lsan_is_turned_off(void)
-{
-	return 1;
-}
-
 static const struct frame *frame_at(const char *function, const char *file, u32 line)
 {
 	return frame_intern(&(struct frame){ .function = function,

@@ -11,7 +11,7 @@
 /* Every condition that is set must hold. Strings need only be part of what they are tried on. */
 struct situation {
 	u32 classes;
-	bool in_loop, asynchronous, repeated, for_children;
+	bool in_loop, asynchronous, repeated, for_children, deadlocked;
 	const char *program, *runtime, *call, *resource, *function;
 };
 
@@ -29,6 +29,10 @@ static const struct {
 	{ { CLASS(LOCK), .asynchronous = true },
 	  "Other goroutines set the pace: see what those wait for, or run more of them." },
 
+	{ { CLASS(LOCK), .deadlocked = true },
+	  "Look for locks taken in different orders, or for a wake-up that was never sent." },
+	{ { CLASS(LOCK), .resource = "SQLite" },
+	  "Another connection holds the database; keep transactions short, and use WAL mode." },
 	{ { SPAWNING, true, .runtime = "lua" },
 	  "io.popen and os.execute stop the whole worker; use ngx.pipe or a cosocket." },
 	{ { CLASS(NETWORK), true, .runtime = "lua" },
@@ -101,6 +105,17 @@ static bool has_function(const struct stack *stack, const char *part)
 	return !part;
 }
 
+/* Rather than one helper that lives on. */
+static bool awaits_many_children(const struct finding *finding)
+{
+	const struct thread_summary *child;
+
+	if (!finding->under->len)
+		return false;
+	child = ((const struct finding *)finding->under->pdata[0])->worst_thread;
+	return 2 * life_ns(child) < finding->total_ns / finding->thread_count;
+}
+
 static bool fits(const struct situation *when, const struct finding *finding)
 {
 	const struct thread_info *thread = finding->worst_thread->info;
@@ -109,7 +124,8 @@ static bool fits(const struct situation *when, const struct finding *finding)
 	return when->classes & 1U << cause->class && (!when->asynchronous || cause->asynchronous) &&
 	       (!when->in_loop || (thread->loop == LOOP_OWN && !cause->asynchronous)) &&
 	       (!when->repeated || finding->count > FEW_WAITS) &&
-	       (!when->for_children || finding->under->len) &&
+	       (!when->for_children || awaits_many_children(finding)) &&
+	       (!when->deadlocked || finding->worst_thread->deadlocked) &&
 	       contains(thread->process->name, when->program) &&
 	       contains(thread->process->runtime, when->runtime) &&
 	       contains(cause->call, when->call) && contains(cause->resource, when->resource) &&

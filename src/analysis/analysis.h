@@ -15,7 +15,8 @@ struct thread_summary {
 	struct totals totals;
 	u64 idle_ns;
 	GPtrArray *portions;
-	bool nested; /* its process's time stands under the finding of an ancestor that waits */
+	bool deadlocked; /* every thread of its process waits for another of them */
+	bool nested;	 /* its process's time stands under the finding of an ancestor that waits */
 };
 
 /*

@@ -267,6 +267,8 @@ void rank_findings(struct workings *workings)
 	rank_saturation(analysis);
 	rank_upstreams(analysis);
 	g_ptr_array_sort(analysis->findings, worst_first);
+	rank_slowest_stages(analysis);
+	g_ptr_array_sort(analysis->findings, worst_first);
 	g_ptr_array_sort(analysis->idle, heaviest_first);
 	for_each_pointer(struct finding, finding, analysis->owned) {
 		g_ptr_array_sort(finding->under, heaviest_first);

@@ -6,14 +6,20 @@
 #define THROUGHOUT 0.9
 #define LAUNCHER_WAITS 3.5 /* to start the child, for it to end, and one that a signal cut */
 #define LONG_SLEEP_NS (500 * NS_PER_MS)
+#define MASTER_SLEEP_NS (90 * NS_PER_MS)
+#define ACCEPT_LOCK_LINES 5
 
 struct context {
 	const struct analysis *analysis;
 	const GPtrArray *threads; /* of the process */
-	bool stuck;		  /* none has run, and none listens to the world outside */
+	bool stuck;		  /* all have long been waiting, and none for the world outside */
 	bool only_joins, has_run;
-	bool has_server_below;
-	GHashTable *sleepers; /* how many threads sleep at each site */
+	bool has_server_below, has_children;
+	bool is_worker; /* its parent may have work for it */
+	u64 life_ns;
+	GHashTable *accept_sites;
+	GHashTable *idle_processes; /* the latest of each name */
+	GHashTable *sleepers;	    /* how many threads sleep at each site */
 };
 
 /* What one thread did in all. */
@@ -104,28 +110,33 @@ static bool is_waiting_for_work(const struct context *context, const struct habi
 {
 	const struct thread_summary *thread = portion->thread;
 	bool is_main = thread->info->tid == thread->info->process->pid;
+	const struct cause *waker_was = portion->cause->meanwhile;
 
-	if (context->stuck || portion->cause->site == habits->pool_site ||
+	if ((context->stuck && portion->ongoing) || portion->cause->site == habits->pool_site ||
 	    user_depth(portion->cause->stack) > habits->shallowest_rest + 1)
 		return false;
 	if (portion->cause->class != CLASS_LOCK || portion->cause->waker_kind != WAKER_TASK)
 		return true;
-	return !is_short_lived(context, thread) && !(is_main && context->threads->len > 1);
+	if (waker_was && waker_was->idleness == IDLE_ALWAYS)
+		return true;
+	return 2 * life_ns(thread) >= context->life_ns && !(is_main && context->threads->len > 1);
 }
 
-/* One thread that does nothing but sleep long, beside others that do the work. */
+/* One thread that does nothing but sleep long, beside others or workers that do the work. */
 static bool is_housekeeper(const struct context *context, const struct habits *habits,
 			   const struct portion *portion)
 {
 	const struct totals *totals = &portion->thread->totals;
 	double asleep_ns = (double)(totals->wall_ns - totals->state_ns[STATE_RUNQUEUE]);
+	double least_ns = context->has_server_below ? MASTER_SLEEP_NS : LONG_SLEEP_NS;
 
-	return (context->threads->len > 1 || context->analysis->profile->whole_machine) &&
+	return (context->threads->len > 1 || context->has_server_below ||
+		context->analysis->profile->whole_machine) &&
 	       !context->stuck && !is_short_lived(context, portion->thread) &&
 	       GPOINTER_TO_UINT(g_hash_table_lookup(context->sleepers, portion->cause->site)) ==
 		       1 &&
 	       (double)habits->sleep_ns >= 0.98 * asleep_ns &&
-	       habits->sleeps <= asleep_ns / LONG_SLEEP_NS + 1.5;
+	       habits->sleeps <= asleep_ns / least_ns + 2;
 }
 
 static bool has_run(const struct thread_summary *thread)
@@ -155,6 +166,37 @@ static bool is_subscriber(const struct context *context, const struct portion *p
 	       (strchr("/@", cause->group[0]) || !strcmp(cause->group, NO_PEER));
 }
 
+/* Workers take a lock just before accept, so that only one of them is woken. */
+static bool queues_to_accept(const struct context *context, const struct cause *cause)
+{
+	const struct frame *site = cause->site;
+	GHashTableIter each;
+	void *any;
+
+	if (cause->class != CLASS_LOCK || !site || !site->line)
+		return false;
+	g_hash_table_iter_init(&each, context->accept_sites);
+	while (g_hash_table_iter_next(&each, &any, NULL)) {
+		const struct frame *accept = any;
+
+		if (accept->file == site->file && accept->function == site->function &&
+		    accept->line >= site->line && accept->line <= site->line + ACCEPT_LOCK_LINES)
+			return true;
+	}
+	return false;
+}
+
+static bool follows_idle_stage(const struct context *context, const struct portion *portion)
+{
+	const struct cause *cause = portion->cause;
+	const struct process_info *own = portion->thread->info->process;
+	const struct process_info *stage =
+		g_hash_table_lookup(context->idle_processes, cause->group);
+
+	return cause->class == CLASS_PIPE && g_str_has_prefix(cause->action, "reading") &&
+	       !context->has_children && stage && own->parent && stage->parent == own->parent;
+}
+
 static const char *idle_reason(const struct context *context, const struct habits *habits,
 			       const struct portion *portion)
 {
@@ -172,6 +214,10 @@ static const char *idle_reason(const struct context *context, const struct habit
 		return "a launcher waiting for the server that it started";
 	if (cause->class == CLASS_SLEEP && is_housekeeper(context, habits, portion))
 		return "sleeping between periodic chores";
+	if (queues_to_accept(context, cause))
+		return "waiting for its turn to accept a connection";
+	if (follows_idle_stage(context, portion))
+		return "reading from an idle stage of its pipeline";
 	if (is_dormant(context, portion))
 		return cause->reason ?: "its process slept through the whole window";
 	if (is_subscriber(context, portion))
@@ -192,31 +238,63 @@ static const char *idle_reason(const struct context *context, const struct habit
 }
 
 /* A worker's process is fed from outside, and a sleeper will wake by itself. */
-static bool can_move(const struct portion *portion)
+static bool can_move(const struct context *context, const struct portion *portion)
 {
 	const struct cause *cause = portion->cause;
 
 	return cause->idleness == IDLE_ALWAYS || cause->idleness == IDLE_RUNTIME ||
-	       (cause->idleness == IDLE_PARKED && portion->thread->info->process->parent) ||
+	       (cause->idleness == IDLE_PARKED && context->is_worker) ||
 	       (!cause->idleness && cause->class != CLASS_LOCK && cause->class != CLASS_STOPPED);
+}
+
+/* It is in a wait that has taken half of the window; or it has gone, and will wake nobody. */
+static bool is_held(const struct context *context, const struct thread_summary *thread)
+{
+	u64 window_ns = context->analysis->window_ns;
+
+	for_each_pointer(struct portion, portion, thread->portions)
+		if (is_blocked(portion) && portion->ongoing)
+			return !can_move(context, portion) && 2 * portion->max_ns >= window_ns;
+	return 2 * life_ns(thread) < context->life_ns;
+}
+
+/* Only another thread can end a futex wait that has no timeout. */
+static bool needs_waking(const struct cause *cause)
+{
+	return cause->class == CLASS_LOCK && !g_strcmp0(cause->call, "futex") &&
+	       cause->waker_kind != WAKER_TIMER;
+}
+
+/* A process that shares a lock or a queue with others may yet be woken by them. */
+static bool is_deadlocked(const struct context *context)
+{
+	if (!context->stuck || context->threads->len < 2)
+		return false;
+	for_each_pointer(struct thread_summary, thread, context->threads)
+		for_each_pointer(struct portion, portion, thread->portions)
+			if (portion->ongoing && !needs_waking(portion->cause))
+				return false;
+	return !context->is_worker && !context->has_children &&
+	       !context->analysis->profile->whole_machine;
 }
 
 static void survey(struct context *context)
 {
 	context->stuck = context->only_joins = !context->analysis->selection.thread;
+	for_each_pointer(struct thread_summary, thread, context->threads)
+		context->life_ns = MAX(context->life_ns, life_ns(thread));
 	for_each_pointer(struct thread_summary, thread, context->threads) {
 		const struct frame *counted = NULL;
 
 		context->has_run |= has_run(thread);
-		context->stuck &= !has_run(thread);
+		context->stuck &= is_held(context, thread);
 		for_each_pointer(struct portion, portion, thread->portions) {
 			const struct cause *cause = portion->cause;
 			size_t sleepers;
 
 			if (!is_blocked(portion))
 				continue;
-			context->stuck &= !can_move(portion);
-			context->only_joins &= cause->idleness == IDLE_JOINING;
+			context->only_joins &= !portion->ongoing || cause->idleness == IDLE_JOINING;
 			if (cause->class != CLASS_SLEEP || cause->site == counted)
 				continue;
 			counted = cause->site;
@@ -228,47 +306,79 @@ static void survey(struct context *context)
 	}
 }
 
-static bool *find_launchers_of_servers(const struct analysis *analysis)
+/* What a process is to others. */
+struct standing {
+	bool above_server, has_children, launches;
+};
+
+static struct standing *find_standings(const struct analysis *analysis, GHashTable *accept_sites)
 {
-	bool *above_server = g_new0(bool, analysis->profile->processes->len);
+	struct standing *standings = g_new0(struct standing, analysis->profile->processes->len);
 
 	for_each_pointer(struct portion, portion, analysis->portions) {
 		const struct process_info *process = portion->thread->info->process;
+		const struct cause *cause = portion->cause;
 
-		if (portion->cause->class != CLASS_NETWORK ||
-		    portion->cause->idleness != IDLE_ALWAYS)
+		standings[process->index].launches |= cause->idleness == IDLE_LAUNCHER;
+		if (process->parent)
+			standings[process->parent->index].has_children = true;
+		if (cause->class != CLASS_NETWORK || cause->idleness != IDLE_ALWAYS)
 			continue;
-		while ((process = process->parent) && !above_server[process->index])
-			above_server[process->index] = true;
+		if (cause->site && cause->call && g_str_has_prefix(cause->call, "accept"))
+			g_hash_table_add(accept_sites, (void *)cause->site);
+		while ((process = process->parent) && !standings[process->index].above_server)
+			standings[process->index].above_server = true;
 	}
-	return above_server;
+	return standings;
+}
+
+/* Returns whether the thread is idle throughout. */
+static bool judge_thread(const struct context *context, struct thread_summary *thread)
+{
+	struct habits habits = habits_of(thread);
+
+	for_each_pointer(struct portion, portion, thread->portions) {
+		portion->idle_reason = idle_reason(context, &habits, portion);
+		if (portion->idle_reason && is_blocked(portion))
+			thread->idle_ns += portion->total_ns;
+	}
+	thread->idle_ns = MIN(thread->idle_ns, (u64)thread->totals.state_ns[STATE_BLOCKED]);
+	return is_throughout((double)thread->idle_ns, (double)thread->totals.wall_ns);
 }
 
 void set_idle_apart(struct workings *workings)
 {
 	struct analysis *analysis = workings->analysis;
-	g_autofree bool *above_server = find_launchers_of_servers(analysis);
+	g_autoptr(GHashTable) accept_sites = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) idle_processes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) sleepers = g_hash_table_new(NULL, NULL);
+	g_autofree struct standing *standings = find_standings(analysis, accept_sites);
 
-	for (guint i = 0; i < analysis->profile->processes->len; i++) {
-		struct context context = { analysis, workings->processes[i],
-					   .has_server_below = above_server[i],
-					   .sleepers = sleepers };
+	for_each_pointer(struct process_info, process, analysis->profile->processes) {
+		const struct process_info *parent = process->parent;
+		struct context context = {
+			.analysis = analysis,
+			.threads = workings->processes[process->index],
+			.has_server_below = standings[process->index].above_server,
+			.has_children = standings[process->index].has_children,
+			.is_worker = parent && (!standings[parent->index].launches ||
+						parent->command == process->command),
+			.accept_sites = accept_sites,
+			.idle_processes = idle_processes,
+			.sleepers = sleepers,
+		};
+		bool is_idle = true, deadlocked;
 
 		if (!context.threads)
 			continue;
 		g_hash_table_remove_all(sleepers);
 		survey(&context);
+		deadlocked = is_deadlocked(&context);
 		for_each_pointer(struct thread_summary, thread, context.threads) {
-			struct habits habits = habits_of(thread);
-
-			for_each_pointer(struct portion, portion, thread->portions) {
-				portion->idle_reason = idle_reason(&context, &habits, portion);
-				if (portion->idle_reason && is_blocked(portion))
-					thread->idle_ns += portion->total_ns;
-			}
-			thread->idle_ns =
-				MIN(thread->idle_ns, (u64)thread->totals.state_ns[STATE_BLOCKED]);
+			thread->deadlocked = deadlocked;
+			is_idle &= judge_thread(&context, thread);
 		}
+		g_hash_table_insert(idle_processes, (void *)process->name,
+				    is_idle ? process : NULL);
 	}
 }

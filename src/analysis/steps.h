@@ -28,6 +28,7 @@ void settle_upstreams(struct workings *workings);
 void settle_goroutines(struct workings *workings);
 void group_findings(struct workings *workings);
 void rank_findings(struct workings *workings);
+void rank_slowest_stages(const struct analysis *analysis); /* a part of that, once sorted */
 void rank_services(struct workings *workings);
 void sum_loops(struct workings *workings);
 void give_verdict(struct analysis *analysis);
@@ -51,6 +52,12 @@ char *finding_detail(const struct finding *finding, const struct analysis *analy
 static inline double ratio(double part, double whole)
 {
 	return whole > 0 ? part / whole : 0;
+}
+
+/* Short-lived threads share an entry, and this is their average. */
+static inline u64 life_ns(const struct thread_summary *thread)
+{
+	return (u64)thread->totals.wall_ns / MAX(thread->info->lives, 1);
 }
 
 /* Keeps the bars in order. */

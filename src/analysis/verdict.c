@@ -54,11 +54,30 @@ static bool is_stuck(const struct finding *finding)
 	return finding->open && totals->state_ns[STATE_BLOCKED] == totals->wall_ns;
 }
 
+/* Whoever holds a lock or owes a result is followed to the last line of the application's code. */
+static char *blamed_phrase(const struct cause *cause)
+{
+	g_autofree char *phrase = placed_phrase(cause);
+	g_autofree char *waker = NULL;
+	const struct cause *last = NULL;
+
+	for (const struct cause *link = cause; link->meanwhile; link = link->meanwhile) {
+		const struct cause *was = link->meanwhile;
+
+		if (was->site && was->site->role == ROLE_APPLICATION && was->site->line &&
+		    !was->idleness)
+			last = link;
+	}
+	if (cause->class == CLASS_LOCK && last)
+		waker = waker_phrase(last);
+	return waker ? g_strdup_printf("%s, behind %s", phrase, waker) : g_steal_pointer(&phrase);
+}
+
 static char *trouble(const struct analysis *analysis, const struct finding *finding)
 {
 	const struct totals *totals = &finding->worst_thread->totals;
 	g_autofree char *subject = subject_of(analysis, finding);
-	g_autofree char *phrase = placed_phrase(finding->cause);
+	g_autofree char *phrase = blamed_phrase(finding->cause);
 	const char *share = text_interned("%s", text_percent(finding->worst_share).text);
 	u64 worst_stall_ns = worst_stall_of(analysis, finding);
 	const struct frame *site = finding->cause->site;
@@ -75,16 +94,22 @@ static char *trouble(const struct analysis *analysis, const struct finding *find
 	}
 	if (worst_stall_ns &&
 	    (finding->worst_share < STEADY_SHARE || finding->cause->class == CLASS_ON_CPU))
-		return g_strdup_printf("%s stalled %s time%s, for %s%s, %s.", subject,
-				       text_count(finding->stalls).text,
-				       text_plural(finding->stalls),
-				       finding->stalls > 1 ? "up to " : "",
-				       text_duration(worst_stall_ns).text, phrase);
+		return g_strdup_printf(
+			"%s stalled %s, for %s%s, %s.", subject,
+			finding->stalls > 1
+				? text_interned("%s times", text_count(finding->stalls).text)
+				: "once",
+			finding->stalls > 1 ? "up to " : "", text_duration(worst_stall_ns).text,
+			phrase);
 	if (finding->cause->class == CLASS_RUNQUEUE && finding->variants->len > 1 &&
 	    2 * g_array_index(finding->variants, struct variant, 0).total_ns < finding->total_ns)
 		return g_strdup_printf("%s waits for a CPU %s of the time, behind many others, and "
 				       "most of all %s.",
 				       subject, share, finding->cause->resource);
+	if (finding->worst_thread->deadlocked && finding->ongoing)
+		return g_strdup_printf("This looks like a deadlock: %s is %s, and no other thread "
+				       "can wake it.",
+				       subject, phrase);
 	if (is_stuck(finding))
 		return g_strdup_printf("%s was blocked for the whole window, %s.", subject, phrase);
 	return g_strdup_printf("%s is %s %s of the time, %s.", subject,

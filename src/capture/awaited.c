@@ -12,13 +12,13 @@ enum claim {
 	CLAIM_PEER,
 };
 
-/* A process that polls for signals keeps a pipe beside them only to learn of its parent's death. */
-static enum claim claim_of(const struct file_record *file, bool awaits_signals)
+/* Beside signals or changes to files, a pipe is polled only to learn of its other end's death. */
+static enum claim claim_of(const struct file_record *file, bool awaits_notices)
 {
 	if (file->flags & FILE_BOTH_ENDS)
 		return CLAIM_WAKE_UP;
 	if (file->type == FILE_PIPE || file->flags & FILE_PAIR)
-		return awaits_signals ? 0 : CLAIM_PIPE;
+		return awaits_notices ? 0 : CLAIM_PIPE;
 	if (file->type == FILE_PIDFD)
 		return CLAIM_CHILD;
 	if (file->type != FILE_SOCKET)
@@ -33,13 +33,13 @@ static enum claim claim_of(const struct file_record *file, bool awaits_signals)
 const struct file_record *awaited_file(const struct wait_record *record)
 {
 	const struct file_record *file, *end = record->files + record->file_count, *best = NULL;
-	bool awaits_signals = false;
+	bool awaits_notices = false;
 	unsigned int best_score = 0;
 
 	for (file = record->files; file < end; file++)
-		awaits_signals |= file->type == FILE_SIGNALFD;
+		awaits_notices |= file->type == FILE_SIGNALFD || file->type == FILE_INOTIFY;
 	for (file = record->files; file < end; file++) {
-		unsigned int score = claim_of(file, awaits_signals) + 1;
+		unsigned int score = claim_of(file, awaits_notices) + 1;
 
 		/* What holds data now is what ended the wait. */
 		if (file->flags & FILE_READY && score > CLAIM_WAKE_UP + 1)

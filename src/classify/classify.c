@@ -1,3 +1,5 @@
+#include <sys/syscall.h>
+
 #include "classify/resources.h"
 #include "classify/variants.h"
 
@@ -39,6 +41,13 @@ static const char *device_of(const struct wait *wait, const struct cause *cause)
 	return "a timer or the network";
 }
 
+/* Nothing has ended this futex wait yet, but its timeout will. */
+static bool has_deadline(const struct wait_record *record)
+{
+	return record->header.kind == RECORD_OPEN_WAIT && record->syscall == SYS_futex &&
+	       record->registers.value[REG_ARG3];
+}
+
 void classify_waker(const struct wait *wait, struct cause *cause)
 {
 	const struct party *waker = &wait->waker;
@@ -58,6 +67,8 @@ void classify_waker(const struct wait *wait, struct cause *cause)
 		   !(wait->record->flags & WAIT_LOOP)) {
 		cause->waker_kind = device ? WAKER_DEVICE : WAKER_TIMER;
 		cause->waker = intern(device ?: "a timer");
+	} else if (has_deadline(wait->record)) {
+		cause->waker_kind = WAKER_TIMER;
 	}
 }
 
@@ -93,7 +104,8 @@ void classify_blocked(const struct wait *wait, struct classify_memory *memory, s
 		facts.call = facts.kernel_signs & SIGN_SLEEP ? CALL_SLEEP : CALL_FUTEX;
 	apply(conclude_from_names(&facts) ?: conclude_from_structure(&facts), &facts, cause);
 	cause->call = intern(call->name);
-	cause->in_turn = wait->record->flags & WAIT_IN_TURN;
+	/* A poll whose set has moved looks like part of a turn, until the set has been read. */
+	cause->in_turn = (wait->record->flags & (WAIT_IN_TURN | WAIT_LOOP)) == WAIT_IN_TURN;
 	if (wait->hint.idle && cause->class != CLASS_STOPPED) {
 		cause->idleness = IDLE_RUNTIME;
 		cause->reason = intern(wait->hint.idle);

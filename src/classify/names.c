@@ -21,6 +21,8 @@ static const struct rule {
 } rules[] = {
 	/* Python builds all of these from one kind of lock, which is a semaphore. */
 	{ "?(*.)put", "*/queue?(s).py", CALL(FUTEX), { LOCK("room in a full queue") } },
+	{ "?(*.)join", "*/queue?(s).py", CALL(FUTEX), { LOCK("a queue's tasks to be done") } },
+	{ "?(*.)@(wait|next)", "*/multiprocessing/pool.py", CALL(FUTEX), { LOCK("a pool's result") } },
 	{ "?(*.)get", "*/queue.py", CALL(FUTEX), { QUEUE } },
 	{ "?(*.)get", "*/multiprocessing/queues.py", ANY_CALL, { QUEUE } },
 	{ "?(*.)_handle_@(tasks|results|workers)", "*/multiprocessing/pool.py",
@@ -43,6 +45,10 @@ static const struct rule {
 	  { LOCK("another backend") } },
 	{ "SyncRepWaitForLSN", NULL, PARKS, { CLASS_NETWORK, "waiting for", "a synchronous standby" } },
 	{ "pg_sleep", NULL, PARKS, { CLASS_SLEEP, "sleeping on", "a timer" } },
+
+	/* SQLite polls for its locks. */
+	{ "sqlite@(3InvokeBusyHandler|DefaultBusyCallback)", NULL, CALL(SLEEP),
+	  { LOCK("a locked SQLite database") } },
 
 	/* Node's spawnSync, where the child shares no pipe with it. */
 	{ "node::SyncProcessRunner::*", NULL, CALL(POLL), { CLASS_CHILD, "waiting for", NULL, name_child } },

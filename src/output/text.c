@@ -167,6 +167,19 @@ static void put_wakers(struct page *page, const struct cause *cause)
 	}
 }
 
+/* A child that hangs has woken nobody, and its own wait is the reason. */
+static void put_child(struct page *page, const struct finding *finding)
+{
+	const struct finding *heaviest = finding->under->len ? finding->under->pdata[0] : NULL;
+	g_autofree char *phrase = NULL;
+
+	if (!heaviest || finding->cause->meanwhile || 5 * heaviest->total_ns < finding->total_ns)
+		return;
+	phrase = placed_phrase(heaviest->cause);
+	put_field(page, "child",
+		  text_interned("%s was %s", heaviest->worst_thread->info->name, phrase));
+}
+
 static void put_finding(struct page *page, const struct analysis *analysis, const char *rank,
 			const struct finding *finding)
 {
@@ -189,6 +202,7 @@ static void put_finding(struct page *page, const struct analysis *analysis, cons
 	}
 	if (!finding->idle_reason)
 		put_wakers(page, finding->cause);
+	put_child(page, finding);
 	put_field(page, "note", finding->detail);
 	if (finding->significant)
 		put_field(page, "fix", finding->advice);

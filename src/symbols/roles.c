@@ -54,6 +54,7 @@ static const char *const library_sources[] = {
 	"*/registry/src/*",
 	"*/.cargo/git/*",
 	"library/*/src/*.rs",
+	"*/deps/uv/src/*",
 	NULL,
 };
 

@@ -1,0 +1,102 @@
+"""Verdicts that rest on how the threads and processes of a program stand to each other."""
+import signal
+import socket
+import time
+
+import pytest
+
+from harness import PYTHON, WORKLOADS, attach, launch, marked_line, offcpu, scratch, start
+from terminal import Watch
+
+pytestmark = pytest.mark.slow
+
+
+def shape(function):
+    return PYTHON, WORKLOADS / "shapes.py", function, scratch()
+
+
+def settled(*command):
+    process = start(*command)
+    time.sleep(0.2)
+    return process
+
+
+def blocked(report):
+    """The significant waits that hold a thread; a noisy machine adds waits for a CPU."""
+    return [finding for finding in report["findings"]
+            if finding["class"] != "runqueue" and finding["share"] >= 0.05]
+
+
+def test_pre_forked_server_with_an_accept_lock_is_idle():
+    report = attach(settled(*shape("pre_forked")), duration="500ms")
+    assert not blocked(report), report
+    assert "accept" in report.finding("lock", among=report["idle"])["reason"]
+
+
+def test_main_thread_fed_by_an_acceptor_is_idle():
+    server = settled(*shape("fed_by_acceptor"))
+    watch = Watch(server)
+    for _ in range(5):
+        socket.create_connection(("127.0.0.1", int(server.ready))).close()
+        time.sleep(0.1)
+    report = watch.result(signal.SIGINT)
+    assert not blocked(report), report
+
+
+def test_deadlock_under_a_launcher_is_named():
+    shell = settled("sh", "-c", '"$@"; exit', "sh", *shape("lost_wake_up"))
+    assert "deadlock" in attach(shell, duration="200ms")["verdict"]["text"]
+
+
+def test_deadlock_that_begins_in_the_window_is_named():
+    process = settled(*shape("hang_on_request"))
+    watch = Watch(process)
+    process.send()
+    time.sleep(1)
+    assert "deadlock" in watch.result(signal.SIGINT)["verdict"]["text"]
+
+
+def test_wait_with_a_timeout_is_no_deadlock():
+    report = attach(settled(*shape("long_timeout")), duration="200ms")
+    assert "deadlock" not in report["verdict"]["text"]
+
+
+def test_verdict_on_a_future_names_the_job():
+    report = attach(settled(*shape("slow_future")), duration="400ms")
+    assert f"shapes.py:{marked_line('shapes.py', 'job')}" in report["verdict"]["text"]
+
+
+def test_sqlite_busy_handler_is_a_lock():
+    report = attach(settled(*shape("locked_database")), duration="300ms")
+    assert "SQLite" in report.finding("lock")["resource"]
+
+
+def test_hung_child_shows_its_own_wait():
+    parent = settled(*shape("unread_child"))
+    text = offcpu("report", "-p", parent.pid, "-d", "200ms").stdout
+    assert "was writing to a full pipe" in " ".join(text.split())
+
+
+def test_helper_that_lives_on_is_not_started_for_each_call():
+    finding = attach(settled(*shape("lasting_helper")), duration="400ms").finding("pipe")
+    assert finding["under"] and not finding["advice"]
+
+
+def test_slowest_stage_of_a_pipeline_ranks_first():
+    shell = settled("sh", "-c", 'exec 3>&1; yes | cat | "$@" 2>&3 | wc', "sh", *shape("slow_stage"))
+    finding = blocked(attach(shell, duration="500ms"))[0]
+    assert finding["site"]["line"] == marked_line("shapes.py", "stage")
+
+
+def test_pipeline_behind_a_quiet_log_is_idle():
+    log = scratch() / "log"
+    log.write_text("ready\n")
+    report = attach(settled("sh", "-c", 'tail -f "$0" | cat | cat', log), duration="200ms")
+    assert not blocked(report), report
+
+
+def test_threads_woken_only_to_exit_are_idle():
+    script = ("from concurrent.futures import ThreadPoolExecutor as Pool; import time\n"
+              "with Pool() as pool: pool.submit(int); time.sleep(0.3)")
+    report = launch("sh", "-c", '"$@"; sleep 0.5; sleep 0', "sh", PYTHON, "-c", script)
+    assert report.finding("lock", "_worker", among=report["idle"])["total_ns"] > 2e8

@@ -1,0 +1,110 @@
+"""shapes.py FUNCTION DIRECTORY: programs whose waits mean something only when seen together."""
+import fcntl
+import multiprocessing
+import os
+import queue
+import socket
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+PATH = os.path.join(sys.argv[2], "shared")
+
+
+def ready():
+    print("ready", flush=True)
+
+
+def spawn(function):
+    threading.Thread(target=function, daemon=True).start()
+
+
+def pre_forked():
+    listener = socket.create_server(("127.0.0.1", 0))
+    for _ in range(3):
+        if not os.fork():
+            lock = open(PATH, "w")
+            while True:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                listener.accept()
+                fcntl.flock(lock, fcntl.LOCK_UN)
+    ready()
+    while True:
+        time.sleep(0.25)
+
+
+def fed_by_acceptor():
+    listener = socket.create_server(("127.0.0.1", 0))
+    clients = queue.Queue()
+
+    def accept():
+        while True:
+            clients.put(listener.accept()[0])
+
+    spawn(accept)
+    print("ready", listener.getsockname()[1], flush=True)
+    while True:
+        clients.get().close()
+
+
+def lost_wake_up(timeout=None):
+    spawn(queue.Queue().get)
+    ready()
+    threading.Event().wait(timeout)
+
+
+def hang_on_request():
+    ready()
+    input()
+    lost_wake_up()
+
+
+def long_timeout():
+    lost_wake_up(600)
+
+
+def slow_future():
+    def job():
+        time.sleep(0.02)  # mark: job
+
+    with ThreadPoolExecutor(1) as pool:
+        ready()
+        while True:
+            pool.submit(job).result()
+
+
+def locked_database():
+    holder = sqlite3.connect(PATH, isolation_level=None)
+    holder.execute("begin exclusive")
+    ready()
+    sqlite3.connect(PATH, timeout=600).execute("create table t(x)")
+
+
+def unread_child():
+    child = subprocess.Popen(["yes"], stdout=subprocess.PIPE)
+    ready()
+    child.wait()
+
+
+def lasting_helper():
+    ours, theirs = multiprocessing.Pipe()
+    if not os.fork():
+        while True:
+            time.sleep(0.01)
+            theirs.send(theirs.recv())
+    ready()
+    while True:
+        ours.send(0)
+        ours.recv()
+
+
+def slow_stage():
+    print("ready", file=sys.stderr, flush=True)
+    while os.read(0, 4096):
+        time.sleep(0.01)  # mark: stage
+
+
+globals()[sys.argv[1]]()

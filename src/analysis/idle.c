@@ -17,6 +17,7 @@ struct context {
 	bool has_server_below, has_children;
 	bool is_worker; /* its parent may have work for it */
 	u64 life_ns;
+	guint joiners; /* threads that only wait for the others to end */
 	GHashTable *accept_sites;
 	GHashTable *idle_processes; /* the latest of each name */
 	GHashTable *sleepers;	    /* how many threads sleep at each site */
@@ -26,6 +27,7 @@ struct context {
 struct habits {
 	u64 child_ns, sleep_ns;
 	double child_waits, sleeps;
+	bool takes_requests;
 	const struct frame
 		*pool_site;  /* where it queues for what its peers hold while they block */
 	u32 shallowest_rest; /* the depth of its outermost wait that looks idle */
@@ -79,6 +81,8 @@ static struct habits habits_of(const struct thread_summary *thread)
 			continue;
 		if (queues_for_pool(portion))
 			habits.pool_site = cause->site;
+		habits.takes_requests |=
+			cause->class == CLASS_NETWORK && cause->idleness == IDLE_ALWAYS;
 		if (cause->class == CLASS_CHILD) {
 			habits.child_ns += portion->total_ns;
 			habits.child_waits += portion->count;
@@ -96,6 +100,16 @@ static struct habits habits_of(const struct thread_summary *thread)
 static bool is_throughout(double part_ns, double whole_ns)
 {
 	return part_ns >= THROUGHOUT * whole_ns;
+}
+
+static bool fills_its_thread(const struct portion *portion)
+{
+	return is_throughout((double)portion->total_ns, (double)portion->thread->totals.wall_ns);
+}
+
+static bool reads_pipe(const struct cause *cause)
+{
+	return cause->class == CLASS_PIPE && g_str_has_prefix(cause->action, "reading");
 }
 
 static bool is_short_lived(const struct context *context, const struct thread_summary *thread)
@@ -130,9 +144,10 @@ static bool is_housekeeper(const struct context *context, const struct habits *h
 	double asleep_ns = (double)(totals->wall_ns - totals->state_ns[STATE_RUNQUEUE]);
 	double least_ns = context->has_server_below ? MASTER_SLEEP_NS : LONG_SLEEP_NS;
 
-	return (context->threads->len > 1 || context->has_server_below ||
+	return (context->threads->len - context->joiners > 1 || context->has_server_below ||
 		context->analysis->profile->whole_machine) &&
 	       !context->stuck && !is_short_lived(context, portion->thread) &&
+	       !habits->takes_requests &&
 	       GPOINTER_TO_UINT(g_hash_table_lookup(context->sleepers, portion->cause->site)) ==
 		       1 &&
 	       (double)habits->sleep_ns >= 0.98 * asleep_ns &&
@@ -193,8 +208,8 @@ static bool follows_idle_stage(const struct context *context, const struct porti
 	const struct process_info *stage =
 		g_hash_table_lookup(context->idle_processes, cause->group);
 
-	return cause->class == CLASS_PIPE && g_str_has_prefix(cause->action, "reading") &&
-	       !context->has_children && stage && own->parent && stage->parent == own->parent;
+	return reads_pipe(cause) && !context->has_children && stage && own->parent &&
+	       stage->parent == own->parent;
 }
 
 static const char *idle_reason(const struct context *context, const struct habits *habits,
@@ -207,11 +222,14 @@ static const char *idle_reason(const struct context *context, const struct habit
 
 	if (cause->asynchronous || cause->idleness == IDLE_RUNTIME)
 		return cause->idleness ? cause->reason : NULL;
-	if (cause->in_turn && portion->thread->info->loop == LOOP_OWN)
+	if (cause->in_turn && portion->thread->info->loop != LOOP_SHARED)
 		return NULL;
 	if (cause->class == CLASS_CHILD && one_child && !cause->idleness &&
 	    context->has_server_below)
 		return "a launcher waiting for the server that it started";
+	if (context->has_server_below && reads_pipe(cause) && portion->count < LAUNCHER_WAITS &&
+	    fills_its_thread(portion) && !is_short_lived(context, portion->thread))
+		return "a launcher reading the output of the server that it started";
 	if (cause->class == CLASS_SLEEP && is_housekeeper(context, habits, portion))
 		return "sleeping between periodic chores";
 	if (queues_to_accept(context, cause))
@@ -294,6 +312,8 @@ static void survey(struct context *context)
 
 			if (!is_blocked(portion))
 				continue;
+			context->joiners +=
+				cause->idleness == IDLE_JOINING && fills_its_thread(portion);
 			context->only_joins &= !portion->ongoing || cause->idleness == IDLE_JOINING;
 			if (cause->class != CLASS_SLEEP || cause->site == counted)
 				continue;

@@ -11,6 +11,7 @@
 #include "bpf/records.h"
 
 #define STAT_FLAGS_FIELD 9
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 
 /* Reads the start of a file as a string, and returns its size. */
@@ -115,6 +116,11 @@ u64 proc_stat(pid_t pid, int number)
 bool proc_is_kernel_thread(pid_t pid)
 {
 	return proc_stat(pid, STAT_FLAGS_FIELD) & PF_KTHREAD;
+}
+
+bool proc_is_fork(pid_t pid)
+{
+	return proc_stat(pid, STAT_FLAGS_FIELD) & PF_FORKNOEXEC;
 }
 
 s64 proc_runs(pid_t pid, pid_t tid)

@@ -20,6 +20,9 @@ u64 proc_stat(pid_t pid, int number);
 
 bool proc_is_kernel_thread(pid_t pid);
 
+/* Whether it has run no program of its own. */
+bool proc_is_fork(pid_t pid);
+
 /* How often a thread has been given a CPU, or -1. */
 s64 proc_runs(pid_t pid, pid_t tid);
 

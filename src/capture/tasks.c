@@ -103,7 +103,7 @@ struct process *tasks_adopt(struct tasks *tasks, pid_t pid)
 	process.parent_pid = (pid_t)proc_status(pid, "PPid");
 	process.name = proc_name(pid) ?: intern("unknown");
 	process.command = proc_command(pid) ?: process.name;
-	process.is_fork = runs_same_file(pid, process.parent_pid);
+	process.is_fork = proc_is_fork(pid) && runs_same_file(pid, process.parent_pid);
 	find_service(tasks, &process);
 	process.space = space_open(tasks->symbols, pid);
 	process.program = program_new(&tasks->program_sink, process.space, pid);

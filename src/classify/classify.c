@@ -106,6 +106,8 @@ void classify_blocked(const struct wait *wait, struct classify_memory *memory, s
 	cause->call = intern(call->name);
 	/* A poll whose set has moved looks like part of a turn, until the set has been read. */
 	cause->in_turn = (wait->record->flags & (WAIT_IN_TURN | WAIT_LOOP)) == WAIT_IN_TURN;
+	if (cause->class == CLASS_LOCK || cause->class == CLASS_SLEEP)
+		cause->in_turn |= serves_request(wait->stack);
 	if (wait->hint.idle && cause->class != CLASS_STOPPED) {
 		cause->idleness = IDLE_RUNTIME;
 		cause->reason = intern(wait->hint.idle);

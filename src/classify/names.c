@@ -1,5 +1,6 @@
 /* The rules that go by function names, for waits whose structure says too little. */
 #include <fnmatch.h>
+#include <string.h>
 
 #include "classify/resources.h"
 
@@ -120,6 +121,26 @@ u32 kernel_signs(const struct stack *stack)
 	for (u32 i = 0; i < stack->depth && stack->frames[i]->kind == FRAME_KERNEL; i++)
 		found |= rows_of(stack->frames[i]);
 	return found;
+}
+
+bool serves_request(const struct stack *stack)
+{
+	static const char *const handlers[] = { "finish_request", "handle_request", "wsgi_app",
+						"_get_response", "_call_behavior" };
+
+	for (u32 i = 0; i < stack->depth; i++) {
+		const struct frame *frame = stack->frames[i];
+		const char *dot;
+
+		if (frame->kind != FRAME_PYTHON || frame->role == ROLE_APPLICATION ||
+		    !frame->function)
+			continue;
+		dot = strrchr(frame->function, '.');
+		for (size_t k = 0; k < G_N_ELEMENTS(handlers); k++)
+			if (!strcmp(dot ? dot + 1 : frame->function, handlers[k]))
+				return true;
+	}
+	return false;
 }
 
 const struct conclusion *conclude_from_names(const struct facts *facts)

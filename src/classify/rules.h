@@ -42,6 +42,9 @@ const struct conclusion *conclude_from_structure(const struct facts *facts);
 /* By the functions on the stack, where structure cannot tell; or NULL. */
 const struct conclusion *conclude_from_names(const struct facts *facts);
 
+/* Whether a server has called this to answer a request. */
+bool serves_request(const struct stack *stack);
+
 enum kernel_sign {
 	SIGN_FAULT = 1 << 0,
 	SIGN_FILE_FAULT = 1 << 1,

@@ -45,7 +45,7 @@ struct cause {
 	enum wait_class class;
 	enum idleness idleness;
 	enum waker_kind waker_kind;
-	bool in_turn;	      /* it came between two polls of an event loop */
+	bool in_turn;	      /* between two polls of an event loop, or in a request's handler */
 	bool asynchronous;    /* it held no thread, so it is no part of any thread's time */
 	const char *reason;   /* why it may be idle: "waiting for a connection" */
 	const char *call;     /* the system call */

@@ -100,3 +100,22 @@ def test_threads_woken_only_to_exit_are_idle():
               "with Pool() as pool: pool.submit(int); time.sleep(0.3)")
     report = launch("sh", "-c", '"$@"; sleep 0.5; sleep 0', "sh", PYTHON, "-c", script)
     assert report.finding("lock", "_worker", among=report["idle"])["total_ns"] > 2e8
+
+
+def test_hung_handler_of_a_threaded_server_is_not_idle():
+    finding = attach(settled(*shape("hung_handler")), duration="200ms").finding("lock")
+    assert finding["site"]["line"] == marked_line("shapes.py", "hung")
+
+
+def test_only_worker_is_no_housekeeper():
+    assert attach(settled(*shape("joined_sleeper")), duration="200ms").finding("sleep")
+
+
+def test_wrapper_that_reads_a_servers_output_is_idle():
+    report = attach(settled(*shape("wrapper")), duration="200ms")
+    assert not blocked(report), report
+
+
+def test_child_that_runs_the_same_interpreter_is_no_fork():
+    finding = attach(settled(*shape("runs_python")), duration="200ms").finding("child")
+    assert "fork" not in finding["resource"]

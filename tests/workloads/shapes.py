@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import queue
 import socket
+import socketserver
 import sqlite3
 import subprocess
 import sys
@@ -64,6 +65,34 @@ def hang_on_request():
 
 def long_timeout():
     lost_wake_up(600)
+
+
+def hung_handler():
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            ready()
+            threading.Event().wait()  # mark: hung
+
+    server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
+    with socket.create_connection(server.server_address):
+        server.serve_forever()
+
+
+def joined_sleeper():
+    worker = threading.Thread(target=time.sleep, args=[600])
+    worker.start()
+    ready()
+    worker.join()
+
+
+def wrapper():
+    server = [sys.executable, "-u", sys.argv[0], "fed_by_acceptor", sys.argv[2]]
+    for line in subprocess.Popen(server, stdout=subprocess.PIPE, text=True).stdout:
+        print(line, end="", flush=True)
+
+
+def runs_python():
+    subprocess.run([sys.executable, sys.argv[0], "joined_sleeper", sys.argv[2]])
 
 
 def slow_future():

@@ -144,6 +144,8 @@ static void add_variant(GArray *variants, const struct portion *portion)
 static void share_out(struct finding *finding, const struct analysis *analysis)
 {
 	const struct portion *const *portions = (void *)finding->portions->pdata;
+	/* A command's window is a little longer than its life. */
+	double least_wall_ns = MIN((double)analysis->window_ns, (double)analysis->totals.wall_ns);
 	double wall_ns = 0, thread_ns = 0, worst_ns = -1;
 
 	for (guint i = 0; i < finding->portions->len; i++) {
@@ -165,9 +167,8 @@ static void share_out(struct finding *finding, const struct analysis *analysis)
 	if (portions[0]->cause->asynchronous)
 		finding->share = ratio((double)finding->total_ns, (double)analysis->window_ns);
 	else
-		finding->share = MIN(
-			ratio((double)finding->total_ns, MAX(wall_ns, (double)analysis->window_ns)),
-			1);
+		finding->share =
+			MIN(ratio((double)finding->total_ns, MAX(wall_ns, least_wall_ns)), 1);
 }
 
 static void summarise(struct finding *finding, const struct analysis *analysis)

@@ -129,6 +129,11 @@ static bool is_waiting_for_work(const struct context *context, const struct habi
 	if ((context->stuck && portion->ongoing) || portion->cause->site == habits->pool_site ||
 	    user_depth(portion->cause->stack) > habits->shallowest_rest + 1)
 		return false;
+	/* With nobody to signal it, a condition with a timeout is a way to sleep. */
+	if (is_main && context->threads->len == 1 && !context->has_children &&
+	    !context->is_worker && portion->cause->waker_kind == WAKER_TIMER &&
+	    !strcmp(portion->cause->group, "a condition"))
+		return false;
 	if (portion->cause->class != CLASS_LOCK || portion->cause->waker_kind != WAKER_TASK)
 		return true;
 	if (waker_was && waker_was->idleness == IDLE_ALWAYS)
@@ -188,7 +193,7 @@ static bool queues_to_accept(const struct context *context, const struct cause *
 	GHashTableIter each;
 	void *any;
 
-	if (cause->class != CLASS_LOCK || !site || !site->line)
+	if (cause->class != CLASS_LOCK || cause->idleness || !site || !site->line)
 		return false;
 	g_hash_table_iter_init(&each, context->accept_sites);
 	while (g_hash_table_iter_next(&each, &any, NULL)) {

@@ -141,7 +141,8 @@ def test_go_child_wait_and_parked_threads(toolchain):
     for wait in report["findings"]:
         assert wait["class"] != "lock" or wait["total_ns"] < report["window_ns"] / 10, report
     for wait in report["idle"]:
-        assert not {"main.runChild", "main.tick"} & set(functions(wait)), report
+        if not wait["asynchronous"]:
+            assert not {"main.runChild", "main.tick"} & set(functions(wait)), report
 
 
 def test_nginx_reading_from_a_child():

@@ -119,3 +119,15 @@ def test_wrapper_that_reads_a_servers_output_is_idle():
 def test_child_that_runs_the_same_interpreter_is_no_fork():
     finding = attach(settled(*shape("runs_python")), duration="200ms").finding("child")
     assert "fork" not in finding["resource"]
+
+
+def test_process_pool_without_work_is_idle():
+    report = attach(settled(*shape("idle_process_pool")), duration="200ms")
+    assert not blocked(report), report
+
+
+def test_lone_thread_that_waits_out_a_timeout_is_not_idle():
+    report = launch(PYTHON, "-c", "import threading; threading.Event().wait(0.2)")
+    finding = report.finding("lock")
+    assert finding["share"] == pytest.approx(finding["total_ns"] / report.thread()["wall_ns"],
+                                             rel=0.01)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 PATH = os.path.join(sys.argv[2], "shared")
 
@@ -95,6 +95,12 @@ def runs_python():
     subprocess.run([sys.executable, sys.argv[0], "joined_sleeper", sys.argv[2]])
 
 
+def idle_process_pool():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(int).result()
+        fed_by_acceptor()
+
+
 def slow_future():
     def job():
         time.sleep(0.02)  # mark: job
@@ -136,4 +142,5 @@ def slow_stage():
         time.sleep(0.01)  # mark: stage
 
 
-globals()[sys.argv[1]]()
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

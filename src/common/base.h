@@ -41,5 +41,3 @@ static inline u64 hash_mix(u64 hash, u64 word)
 
 /* The one copy of a string, kept for the life of the program. NULL gives NULL. */
 const char *intern(const char *text);
-#define g_intern_string intern
-#define g_intern_static_string intern

@@ -37,7 +37,9 @@ struct loop {
 	__u32 turns[TURN_BUCKETS];
 };
 
+/* What every switch touches comes first, up to the loop's key, to span few cache lines. */
 struct thread_state {
+	struct record_header identity;
 	struct account account;
 	struct stride stride;
 	__u32 flags;	/* of the wait in progress */
@@ -48,7 +50,6 @@ struct thread_state {
 	__u32 polled_child;
 	struct waking waking;
 	struct loop loop;
-	struct record_header identity;
 	struct stride sample_stride;
 	__u64 began, first_migrations;
 	__u64 read_until; /* user space has its totals up to this time */

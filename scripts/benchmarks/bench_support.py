@@ -62,14 +62,14 @@ def ask(process: "subprocess.Popen[str]") -> list[float]:
 
 
 @functools.cache
-def built(name: str) -> Path:
+def built(name: str, *libraries: str) -> Path:
     program = SCRATCH / Path(name).stem
     if name.endswith(".go"):
         subprocess.run(["/usr/bin/go", "build", "-o", program, WORKLOADS / name], check=True)
     else:
         # With -Og, calls on different lines stay apart.
         subprocess.run(["cc", "-Og", "-g", "-D_GNU_SOURCE", "-pthread", WORKLOADS / name,
-                        "-o", program], check=True)
+                        "-o", program, *libraries], check=True)
     return program
 
 

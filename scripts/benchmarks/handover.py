@@ -5,9 +5,8 @@ import time
 
 from bench_support import (CPUS, Settings, ask, built, cpu_ns, on_cpu, print_heading, print_row,
                            running, spread)
-from tracers import OFFCPUTIME, OURS, PERF, Tracer, tracing
+from tracers import OFFCPUTIME, OURS, PERF, SWITCH_HOOKS, Tracer, empty_hooks, tracing
 
-TRACERS = [OURS, OFFCPUTIME, PERF]
 # Name, threads, stack depth, and whether another process is the one traced.
 ROWS = [("2 threads", 2, 20, False), ("64 threads", 64, 20, False), ("256 threads", 256, 20, False),
         ("200 frames deep", 2, 200, False), ("an untraced process", 2, 20, True)]
@@ -29,15 +28,16 @@ def added_ns(ring: "subprocess.Popen[str]", tracer: Tracer, pid: int) -> tuple[f
 
 
 def measure(settings: Settings) -> None:
-    print_heading("ns added to a hand-over", "untraced", *(tracer.name for tracer in TRACERS),
+    tracers = [OURS, OFFCPUTIME, PERF, empty_hooks("empty hooks", *SWITCH_HOOKS)]
+    print_heading("ns added to a hand-over", "untraced", *(tracer.name for tracer in tracers),
                   "offcputime / offcpu")
     for name, threads, depth, bystander in ROWS:
-        added: dict[Tracer, list[float]] = {tracer: [] for tracer in TRACERS}
+        added: dict[Tracer, list[float]] = {tracer: [] for tracer in tracers}
         untraced = []
         with running(on_cpu(CPUS[-1], built("ring.c"), threads, depth)) as ring, \
                 running(["cat"]) as other:
             for _ in range(settings.rounds):
-                for tracer in (each for each in TRACERS if settings.wants(name, each.name)):
+                for tracer in (each for each in tracers if settings.wants(name, each.name)):
                     cost, base = added_ns(ring, tracer, other.pid if bystander else ring.pid)
                     added[tracer].append(cost)
                     untraced.append(base)

@@ -11,10 +11,11 @@ from typing import Callable, ContextManager, Iterator, NamedTuple, Optional
 
 from bench_support import (CPUS, SCRATCH, WORKLOADS, Settings, built, on_cpu, print_heading,
                            print_row, running, spread)
-from tracers import OFFCPUTIME, OURS, PERF, Tracer, py_spy, tracing
+from tracers import (NO_LOOPS, OFFCPUTIME, OURS, PERF, SWITCH_HOOKS, Tracer, empty_hooks, py_spy,
+                     tracing)
 
 SERVER_CPU, CLIENT_CPU = CPUS[-1], CPUS[0]
-SPAN_S = 1.0
+SPAN_S = 0.6
 # Past offcpu's first burst of stacks, and its search for event loops.
 SETTLE_S = 0.5
 
@@ -161,7 +162,9 @@ def measure_row(settings: Settings, service: Service,
 
 
 def measure(settings: Settings) -> None:
-    usual = [OURS, OFFCPUTIME, PERF]
+    floor = empty_hooks("empty hooks", *SWITCH_HOOKS, "sock_send_length", "sk_data_ready",
+                        "sys_exit")
+    usual = [OURS, NO_LOOPS, floor, OFFCPUTIME, PERF]
     columns: list[Optional[Tracer]] = [*usual, py_spy()]
     rows: list[tuple[str, Callable[[], ContextManager[Service]], list[Optional[Tracer]]]] = [
         ("redis, 1 connection", lambda: redis(1), [*usual]),
@@ -169,7 +172,7 @@ def measure(settings: Settings) -> None:
         ("nginx", nginx, [*usual]),
         ("nginx, proxying", lambda: nginx(proxying=True), [*usual]),
         ("PostgreSQL, 1 connection", lambda: postgresql(1), [*usual]),
-        ("PostgreSQL, 8 connections", lambda: postgresql(8), [OURS]),
+        ("PostgreSQL, 8 connections", lambda: postgresql(8), [OURS, NO_LOOPS, floor]),
         ("Go", go, [*usual]),
         ("Python, 50 frames deep", python, columns),
     ]

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Iterator, NamedTuple, Optional
 
-from bench_support import OFFCPU, SCRATCH, running
+from bench_support import OFFCPU, SCRATCH, built, running
 
 PATIENCE_S = 60
 
@@ -25,11 +25,19 @@ class Tracer(NamedTuple):
 
 PERF_DATA = SCRATCH / "perf.data"
 OURS = Tracer("offcpu", f'exec "{OFFCPU}" report -p $1 -d 1h', "Watching")
+NO_LOOPS = Tracer("offcpu --stall 0", OURS.command + " --stall 0", OURS.announcement)
+SWITCH_HOOKS = ("sched_switch", "sched_waking", "sched_exit_tp")
 OFFCPUTIME = Tracer("offcputime", "exec /usr/sbin/offcputime -p $1", "")
 # perf finds tracepoints in tracefs, which it gets a private mount of.
 PERF = Tracer("perf", "exec unshare --mount sh -c 'mount -t tracefs none /sys/kernel/tracing; "
               f"exec perf record -v -e sched:sched_switch --call-graph dwarf -o {PERF_DATA} -p '$1",
               "mmap size", f"perf script -i {PERF_DATA} && rm {PERF_DATA}")
+
+
+@functools.cache
+def empty_hooks(name: str, *tracepoints: str) -> Tracer:
+    """The least that any tracer on these tracepoints costs."""
+    return Tracer(name, f"exec {built('empty_hooks.c', '-lbpf')} {' '.join(tracepoints)}", "ready")
 
 
 @functools.cache

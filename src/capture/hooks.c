@@ -42,6 +42,9 @@ static void settings_fill(struct settings *settings, const struct capture_option
 	settings->own_pid = getpid();
 	settings->stall_ns = options->stall_ns ?: UINT64_MAX;
 	budget_configure(settings, options->stack_rate);
+	/* The whole burst is for seeing a short command whole; a busy server only pays for it. */
+	if (options->target.kind != TARGET_COMMAND)
+		settings->burst_ns /= 2;
 	for (int number = 0; number < MAX_SYSCALLS; number++)
 		settings->operands[number] = syscall_numbered(number)->operand;
 }

@@ -171,6 +171,12 @@ static void share_out(struct finding *finding, const struct analysis *analysis)
 			MIN(ratio((double)finding->total_ns, MAX(wall_ns, least_wall_ns)), 1);
 }
 
+bool roams_threads(const struct finding *finding)
+{
+	return finding->thread_count > 1 && class_state(finding->cause->class) == STATE_BLOCKED &&
+	       !g_strcmp0(finding->worst_thread->info->process->runtime, "go");
+}
+
 static void summarise(struct finding *finding, const struct analysis *analysis)
 {
 	for_each_pointer(struct portion, portion, finding->portions) {
@@ -205,6 +211,9 @@ static void summarise(struct finding *finding, const struct analysis *analysis)
 	/* One worker in trouble is not averaged away by many that are not. */
 	finding->significant =
 		finding->share >= SIGNIFICANT_SHARE || finding->stalls ||
+		(roams_threads(finding) &&
+		 ratio((double)finding->total_ns, (double)analysis->window_ns) >=
+			 4 * SIGNIFICANT_SHARE) ||
 		(finding->worst_share * (double)finding->worst_thread->totals.wall_ns >=
 		 4 * SIGNIFICANT_SHARE * (double)analysis->window_ns);
 }
@@ -265,6 +274,7 @@ void rank_findings(struct workings *workings)
 						     : analysis->findings,
 				finding);
 	}
+	drop_blocking_peers(analysis);
 	rank_saturation(analysis);
 	rank_upstreams(analysis);
 	g_ptr_array_sort(analysis->findings, worst_first);

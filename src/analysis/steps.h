@@ -43,6 +43,12 @@ bool tally_counts(const struct analysis *analysis, const struct tally *tally);
 void thread_summary_free(void *thread);
 bool is_saturated(const struct thread_summary *thread);
 
+/* Whether its waits fall on whichever thread is at hand, as a goroutine's system calls do. */
+bool roams_threads(const struct finding *finding);
+
+/* Leaves one finding for a peer that is called by blocking. */
+void drop_blocking_peers(struct analysis *analysis);
+
 const char *finding_advice(const struct finding *finding);
 void rank_upstreams(const struct analysis *analysis);
 char *upstream_detail(const struct finding *finding);

@@ -54,6 +54,28 @@ void settle_upstreams(struct workings *workings)
 	}
 }
 
+/* The kernel's sums can hold a quick connect from before the thread was first seen to block. */
+void drop_blocking_peers(struct analysis *analysis)
+{
+	g_autoptr(GHashTable) blocked_ns = g_hash_table_new(NULL, NULL);
+	guint kept = 0;
+
+	for_each_pointer(struct finding, finding, analysis->findings)
+		if (finding->cause->class == CLASS_NETWORK && !finding->cause->asynchronous)
+			g_hash_table_insert(
+				blocked_ns, (void *)finding->cause->group,
+				GSIZE_TO_POINTER(finding->total_ns +
+						 GPOINTER_TO_SIZE(g_hash_table_lookup(
+							 blocked_ns, finding->cause->group))));
+	for_each_pointer(struct finding, finding, analysis->findings)
+		if (!is_upstream(finding->cause) ||
+		    (double)finding->total_ns >=
+			    SIGNIFICANT_SHARE * (double)GPOINTER_TO_SIZE(g_hash_table_lookup(
+							blocked_ns, finding->cause->group)))
+			analysis->findings->pdata[kept++] = finding;
+	g_ptr_array_set_size(analysis->findings, (gint)kept);
+}
+
 /*
  * A client that asks two peers without a pause keeps each waiting all the time. So a peer's time
  * counts for less by how much faster it answers than the slowest.

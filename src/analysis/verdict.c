@@ -106,6 +106,13 @@ static char *trouble(const struct analysis *analysis, const struct finding *find
 		return g_strdup_printf("%s waits for a CPU %s of the time, behind many others, and "
 				       "most of all %s.",
 				       subject, share, finding->cause->resource);
+	if (roams_threads(finding) && !is_stuck(finding))
+		return g_strdup_printf("goroutines are blocked for %s of each second, %s.",
+				       text_duration((u64)(ratio((double)finding->total_ns,
+								 (double)analysis->window_ns) *
+							   NS_PER_S))
+					       .text,
+				       phrase);
 	if (finding->worst_thread->deadlocked && finding->ongoing)
 		return g_strdup_printf("This looks like a deadlock: %s is %s, and no other thread "
 				       "can wake it.",

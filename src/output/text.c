@@ -233,20 +233,21 @@ static void put_overview(struct page *page, const struct analysis *analysis)
 
 static void put_heading(struct page *page, const struct analysis *analysis)
 {
-	g_autofree char *target = text_elided(analysis->profile->target ?: "", PAGE_COLUMNS - 28);
+	g_autoptr(GString) facts = g_string_new(NULL);
+	g_autofree char *target = NULL;
 	guint threads = 0, nested = 0;
 
 	for_each_pointer(struct thread_summary, thread, analysis->threads)
 		*(thread->nested ? &nested : &threads) +=
 			analysis->start_ns ? 1 : thread->info->lives;
-
-	page_add(page, INK_PLAIN, "%s, %s thread%s", target, text_count(threads).text,
-		 text_plural(threads));
+	g_string_printf(facts, ", %s thread%s", text_count(threads).text, text_plural(threads));
 	if (nested)
-		page_add(page, INK_PLAIN, " and %s in children", text_count(nested).text);
-	page_add(page, INK_PLAIN, ", %s", text_duration(analysis->window_ns).text);
+		g_string_append_printf(facts, " and %s in children", text_count(nested).text);
+	g_string_append_printf(facts, ", %s", text_duration(analysis->window_ns).text);
 	if (analysis->start_ns)
-		page_add(page, INK_PLAIN, " from +%s", text_duration(analysis->start_ns).text);
+		g_string_append_printf(facts, " from +%s", text_duration(analysis->start_ns).text);
+	target = text_elided(analysis->profile->target ?: "", PAGE_COLUMNS - facts->len);
+	page_add(page, INK_PLAIN, "%s%s", target, facts->str);
 	page_end_line(page);
 	page_end_line(page);
 	page_add(page, analysis->verdict == VERDICT_IDLE ? INK_GREEN : INK_BOLD, "%s",
@@ -315,7 +316,7 @@ static void put_idle(struct page *page, const struct analysis *analysis)
 static void mention_idle(struct page *page, const struct analysis *analysis)
 {
 	for_each_pointer(struct finding, finding, analysis->idle) {
-		if (finding->worst_thread->nested)
+		if (finding->worst_thread->nested || finding->cause->asynchronous)
 			continue;
 		page_add(page, INK_FAINT, "Set apart as idle (see --show-idle): %s.",
 			 finding->idle_reason);

@@ -60,8 +60,7 @@ def test_restart_with_new_ports_and_lines():
     after = record_phase("silent_peer:60:100", "2s", blank_lines=7)
     result = diff(before, after, "--fail-over", "50%")
     change = change_of(result, "network")
-    held = [change["class"] for change in result["changes"] if not change["asynchronous"]]
-    assert held.count("network") == 1
+    assert [change["class"] for change in result["changes"]].count("network") == 1
     assert change["before"]["resource"] != change["after"]["resource"]
     assert change["after"]["site"]["line"] == change["before"]["site"]["line"] + 7
     assert change["after"]["rate"] == approx(change["before"]["rate"], rel=0.3)

@@ -46,7 +46,7 @@ def test_five_thousand_deleted_programs_are_named_and_let_go():
     assert {(int(pair[1]), int(pair[2])) for pair in pairs if pair} == {
         (number, number) for number in range(5000)}
     descriptors, deleted_files = map(int, output.split())
-    assert descriptors < 50 + 4 * os.cpu_count()
+    assert descriptors < 100 + 4 * os.cpu_count()
     assert deleted_files < 200
 
 

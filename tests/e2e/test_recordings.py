@@ -161,14 +161,16 @@ def test_interrupted(service):
 def test_disk_fills():
     busy = start(*PHASES, "child:100:1")
     disk, saved = scratch(), scratch()
-    script = f'mount -t tmpfs -o size=160k none {disk} && echo earlier >{disk}/run && "$@"; ' \
+    script = f'mount -t tmpfs -o size=256k none {disk} && echo earlier >{disk}/run && "$@"; ' \
              f'status=$?; cp {disk}/run* {saved}; exit $status'
     done = offcpu("record", "-p", busy.pid, "-o", disk / "run",
                   under=["unshare", "--mount", "sh", "-c", script, "sh"])
     assert done.returncode == 1
-    held = re.search(r"No space left on device; it holds the first ([\d.]+) s", done.stderr)
+    held = re.search(r"No space left on device; it holds the first ([\d.]+) (m?s)", done.stderr)
+    assert held, done.stderr
     result = report("-i", saved / "run")
-    assert result["window_ns"] == approx(float(held[1]) * SECOND, rel=0.01)
+    assert result["window_ns"] == approx(float(held[1]) * {"s": SECOND, "ms": SECOND / 1000}[held[2]],
+                                         rel=0.01)
     assert cut_short(result)
     assert query(saved / "run", "PRAGMA integrity_check") == [("ok",)]
     assert "run.old" in done.stderr

@@ -1,4 +1,5 @@
 """deep_server.py PORT: a threaded server that waits, computes and answers 50 frames deep."""
+import contextlib
 import itertools
 import json
 import socket
@@ -11,7 +12,7 @@ requests = itertools.count()
 def serve(connection: socket.socket, depth: int) -> None:
     if depth:
         return serve(connection, depth - 1)
-    with connection:
+    with connection, contextlib.suppress(ConnectionError):
         while connection.recv(4096):
             body = json.dumps([next(requests), {str(key): key for key in range(50)}]).encode()
             head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body)

@@ -88,6 +88,15 @@ static void on_thread(struct records *records, const struct thread_record *recor
 		tasks_exit(&records->tasks, thread, record->header.time);
 }
 
+/* Looking for a runtime keeps offcpu awake, which a shell started for each request is not worth. */
+static void note_exec(struct records *records, const struct record_header *record)
+{
+	const struct process *process = tasks_thread(&records->tasks, record)->process;
+
+	if (!g_hash_table_contains(records->tasks.plain_programs, process->name))
+		records->exec_at = record->time;
+}
+
 static void on_mapping(struct records *records, struct mapping_record *record)
 {
 	record->mapping.path = record->path;
@@ -125,7 +134,7 @@ static void handle(struct records *records, struct record_header *record)
 	case RECORD_EXEC:
 		tasks_exec(&records->tasks, (void *)record);
 		records_release(records, (pid_t)record->pid);
-		records->exec_at = record->time;
+		note_exec(records, record);
 		break;
 	case RECORD_MOVE:
 		tasks_move(&records->tasks, record);

@@ -7,6 +7,9 @@
 
 #define AFTERLIFE_NS NS_PER_S
 
+/* A program that ends sooner may have had a runtime that was not found in time. */
+#define PLAIN_AFTER_NS (10 * NS_PER_MS)
+
 static void configure(void *context, pid_t pid, const struct walk_config *config)
 {
 	struct tasks *tasks = context;
@@ -36,6 +39,7 @@ void tasks_init(struct tasks *tasks, const struct capture_sink *sink, struct hoo
 		.processes = g_hash_table_new(NULL, NULL),
 		.threads = g_hash_table_new(NULL, NULL),
 		.tids = g_hash_table_new(NULL, NULL),
+		.plain_programs = g_hash_table_new(NULL, NULL),
 		.unprobed = g_ptr_array_new(),
 	};
 }
@@ -227,6 +231,10 @@ void tasks_exit(struct tasks *tasks, struct thread *thread, u64 time)
 	if (--thread->process->live_threads)
 		return;
 	thread->process->exited_at = time;
+	if (thread->process->runtime)
+		g_hash_table_remove(tasks->plain_programs, thread->process->name);
+	else if (time > thread->process->born_at + PLAIN_AFTER_NS)
+		g_hash_table_add(tasks->plain_programs, (void *)thread->process->name);
 	g_queue_push_tail(&tasks->dead_processes, thread->process);
 }
 

@@ -13,9 +13,10 @@ struct tasks {
 	GHashTable *threads;		     /* by id */
 	GHashTable *tids;		     /* by tid: the latest to have it */
 	GQueue dead_threads, dead_processes; /* kept a while, as records may still name them */
-	GPtrArray *unprobed;		     /* processes whose mappings have changed */
-	u32 loops;			     /* live threads that have one */
-	bool with_services;		     /* each process's is looked up */
+	GHashTable *plain_programs; /* names of those whose last run ended without a runtime */
+	GPtrArray *unprobed;	    /* processes whose mappings have changed */
+	u32 loops;		    /* live threads that have one */
+	bool with_services;	    /* each process's is looked up */
 };
 
 void tasks_init(struct tasks *tasks, const struct capture_sink *sink, struct hooks *hooks,

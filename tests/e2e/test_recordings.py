@@ -169,8 +169,8 @@ def test_disk_fills():
     held = re.search(r"No space left on device; it holds the first ([\d.]+) (m?s)", done.stderr)
     assert held, done.stderr
     result = report("-i", saved / "run")
-    assert result["window_ns"] == approx(float(held[1]) * {"s": SECOND, "ms": SECOND / 1000}[held[2]],
-                                         rel=0.01)
+    unit = SECOND if held[2] == "s" else SECOND / 1000
+    assert result["window_ns"] == approx(float(held[1]) * unit, rel=0.01)
     assert cut_short(result)
     assert query(saved / "run", "PRAGMA integrity_check") == [("ok",)]
     assert "run.old" in done.stderr

@@ -22,7 +22,7 @@ def added_ns(ring: "subprocess.Popen[str]", tracer: Tracer, pid: int) -> tuple[f
         own_before = cpu_ns(trace.pid)
         traced, count = ask(ring)
         own = (cpu_ns(trace.pid) - own_before) / count
-    time.sleep(0.1)
+    time.sleep(0.3)
     untraced = (before + ask(ring)[0]) / 2
     return traced + own - untraced, untraced
 

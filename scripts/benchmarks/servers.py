@@ -85,9 +85,9 @@ def go() -> ContextManager[Service]:
     return under_wrk(port, [built("server.go"), port])
 
 
-def python() -> ContextManager[Service]:
+def python(keys: int = 50) -> ContextManager[Service]:
     port = free_port()
-    return under_wrk(port, ["/usr/bin/python3", WORKLOADS / "deep_server.py", port])
+    return under_wrk(port, ["/usr/bin/python3", WORKLOADS / "deep_server.py", port, keys])
 
 
 @contextlib.contextmanager
@@ -175,6 +175,7 @@ def measure(settings: Settings) -> None:
         ("PostgreSQL, 8 connections", lambda: postgresql(8), [OURS, NO_LOOPS, floor]),
         ("Go", go, [*usual]),
         ("Python, 50 frames deep", python, columns),
+        ("Python, with longer requests", lambda: python(keys=4000), columns),
     ]
     print_heading("% of throughput lost", "requests a second", *(t.name for t in usual), "py-spy")
     for name, start, candidates in rows:

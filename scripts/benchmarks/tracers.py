@@ -31,7 +31,7 @@ OFFCPUTIME = Tracer("offcputime", "exec /usr/sbin/offcputime -p $1", "")
 # perf finds tracepoints in tracefs, which it gets a private mount of.
 PERF = Tracer("perf", "exec unshare --mount sh -c 'mount -t tracefs none /sys/kernel/tracing; "
               f"exec perf record -v -e sched:sched_switch --call-graph dwarf -o {PERF_DATA} -p '$1",
-              "mmap size", f"perf script -i {PERF_DATA} && rm {PERF_DATA}")
+              "mmap size", f"perf script -i {PERF_DATA}")
 
 
 @functools.cache
@@ -102,3 +102,5 @@ def tracing(tracer: Tracer, pid: int, cpu: Optional[int] = None) -> Iterator[Tra
         os.close(theirs)
         yield Trace(tracer, process, ours)
     os.close(ours)
+    # Writing it out would disturb the next measurement.
+    PERF_DATA.unlink(missing_ok=True)

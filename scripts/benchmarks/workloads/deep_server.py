@@ -1,4 +1,4 @@
-"""deep_server.py PORT: a threaded server that waits, computes and answers 50 frames deep."""
+"""deep_server.py PORT KEYS: a threaded server that answers with so much JSON, 50 frames deep."""
 import contextlib
 import itertools
 import json
@@ -7,6 +7,7 @@ import sys
 import threading
 
 requests = itertools.count()
+keys = range(int(sys.argv[2]))
 
 
 def serve(connection: socket.socket, depth: int) -> None:
@@ -14,7 +15,7 @@ def serve(connection: socket.socket, depth: int) -> None:
         return serve(connection, depth - 1)
     with connection, contextlib.suppress(ConnectionError):
         while connection.recv(4096):
-            body = json.dumps([next(requests), {str(key): key for key in range(50)}]).encode()
+            body = json.dumps([next(requests), {str(key): key for key in keys}]).encode()
             head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body)
             connection.sendall(head + body)
 

@@ -87,6 +87,7 @@ const struct cause *cause_intern(const struct cause *cause)
 	if (!kept) {
 		kept = g_memdup2(cause, sizeof(*cause));
 		kept->site = stack_site(cause->stack);
+		kept->serial = g_hash_table_size(all);
 		g_hash_table_add(all, kept);
 	}
 	return kept;

@@ -57,6 +57,7 @@ struct cause {
 	const struct frame *site; /* cause_intern() sets it from the stack; NULL if that is empty */
 	/* What the waker was mostly doing meanwhile, with only its site for a stack. */
 	const struct cause *meanwhile;
+	u32 serial; /* cause_intern() sets it: how many causes came before */
 };
 
 /* The one copy of `cause`, whose strings, stack and `meanwhile` must be interned already. */

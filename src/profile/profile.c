@@ -129,8 +129,7 @@ void profile_seal(struct profile *profile, u64 end_ns, const struct quality *qua
 	u32 open = profile->slices->len;
 	struct totals exact = { 0 };
 
-	rows_merge_tallies(profile->tallies, profile_first_row(profile->tallies, open),
-			   profile->tallies->len);
+	rows_settle_tallies(profile->tallies, open);
 	for_each_row(struct tally, tally, profile->tallies, open, open + 1)
 	{
 		if (tally->flags & TALLY_ESTIMATED)

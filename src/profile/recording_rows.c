@@ -1,7 +1,7 @@
 /*
  * A blob is the number of rows as a varint, then a zlib stream, then any padding. The stream holds
  * one column after another. Each value is a zigzag varint: its difference from a guess that is made
- * from the row's earlier columns and from earlier rows. Most guesses are right.
+ * from the row's earlier columns and from the row before. Most guesses are right.
  */
 #include "profile/recording_rows.h"
 
@@ -63,12 +63,12 @@ static const struct field usage_fields[] = {
 };
 
 enum {
-	TALLY_THREAD,
 	TALLY_CAUSE,
 	TALLY_FLAGS,
+	TALLY_BUCKET,
+	TALLY_THREAD,
 	TALLY_ROUGH_MAX,
 	TALLY_MAX,
-	TALLY_BUCKET,
 	TALLY_ROUGH_TOTAL,
 	TALLY_TOTAL,
 	TALLY_ROUGH_COUNT,
@@ -76,12 +76,12 @@ enum {
 };
 
 static const struct field tally_fields[] = {
-	[TALLY_THREAD] = FIELD(tally, thread, THREAD),
 	[TALLY_CAUSE] = FIELD(tally, cause, CAUSE),
 	[TALLY_FLAGS] = FIELD(tally, flags, UP_TO(2 * TALLY_UNFINISHED - 1)),
+	[TALLY_BUCKET] = FIELD(tally, bucket, UP_TO(LAST_BUCKET)),
+	[TALLY_THREAD] = FIELD(tally, thread, THREAD),
 	[TALLY_ROUGH_MAX] = FIELD(tally, max_ns, ROUGH_NUMBER),
 	[TALLY_MAX] = FIELD(tally, max_ns, UP_TO(RECORDING_MOST)),
-	[TALLY_BUCKET] = FIELD(tally, bucket, UP_TO(LAST_BUCKET)),
 	[TALLY_ROUGH_TOTAL] = FIELD(tally, total_ns, ROUGH_NUMBER),
 	[TALLY_TOTAL] = FIELD(tally, total_ns, AMOUNT),
 	[TALLY_ROUGH_COUNT] = FIELD(tally, count, ROUGH_COUNT),
@@ -164,59 +164,35 @@ UNFOLDED union real rough_value(u64 rough)
 					     : 0 };
 }
 
-/* Nearly bucket_of(): a parabola stands in for the logarithm. */
-UNFOLDED u64 rough_bucket(u64 rough)
+/* Nearly rough() of a bucket's shortest length: a parabola stands in for the power of two. */
+UNFOLDED u64 rough_of_bucket(u64 bucket)
 {
-	u64 step = rough % ROUGH_STEPS;
+	u64 step = (bucket - 1) % 16;
 
-	return rough < ROUGH_STEPS ? 0 : (rough + step * (ROUGH_STEPS - step) / 184) / 4 - 15;
+	return bucket ? ROUGH_STEPS + 4 * (bucket - 1) - step * (16 - step) * 11 / 128 : 0;
 }
 
-/* What guesses are made from, within one blob. */
-struct memory {
-	u64 before[MOST_COLUMNS];
-	struct like {
-		u16 flags, rough_max, rough_total;
-	} likes[256]; /* the last tally of each cause, by its number's low byte */
-};
-
-UNFOLDED void remember(struct memory *memory, enum row_kind kind, const u64 *row)
+/* Tallies come in the order of their first four columns: see rows_settle_tallies(). */
+UNFOLDED u64 guess_tally(u32 column, const u64 *row, const u64 *before)
 {
-	memcpy(memory->before, row, layouts[kind].count * sizeof(u64));
-	if (kind == ROWS_TALLIES)
-		memory->likes[(u8)row[TALLY_CAUSE]] =
-			(struct like){ row[TALLY_FLAGS], row[TALLY_ROUGH_MAX],
-				       row[TALLY_ROUGH_TOTAL] };
-}
-
-/* A wait often makes two rows: one for its sleep, and the next for its wait for a CPU. */
-UNFOLDED u64 guess_tally(u32 column, const u64 *row, const struct memory *memory)
-{
-	const struct like *like = &memory->likes[(u8)row[TALLY_CAUSE]];
-	const u64 *before = memory->before;
-	bool follows = row[TALLY_THREAD] == before[TALLY_THREAD];
+	bool follows = row[TALLY_CAUSE] == before[TALLY_CAUSE];
 	bool estimated = row[TALLY_FLAGS] & TALLY_ESTIMATED;
 	double max = (double)(s64)row[TALLY_MAX], total = (double)(s64)row[TALLY_TOTAL];
 
 	switch (column) {
-	case TALLY_THREAD:
-		return before[column];
 	case TALLY_CAUSE:
-		return follows ? before[column] : 0;
 	case TALLY_FLAGS:
-		return follows ? before[column] : like->flags;
+		return before[column];
+	case TALLY_BUCKET:
+		return follows ? before[column] : 0;
+	case TALLY_THREAD:
+		return follows && row[TALLY_BUCKET] == before[TALLY_BUCKET] ? before[column] : 0;
 	case TALLY_ROUGH_MAX:
-		return like->rough_max;
+		return rough_of_bucket(row[TALLY_BUCKET]);
 	case TALLY_MAX:
 		return (s64)rough_value(row[TALLY_ROUGH_MAX]).value;
-	case TALLY_BUCKET:
-		return rough_bucket(row[TALLY_ROUGH_MAX]);
 	case TALLY_ROUGH_TOTAL:
-		if (!estimated)
-			return row[TALLY_ROUGH_MAX];
-		if (!follows || !max)
-			return like->rough_total;
-		return rough(max * rough_value(before[TALLY_ROUGH_COUNT]).value);
+		return estimated ? before[column] : row[TALLY_ROUGH_MAX];
 	case TALLY_TOTAL:
 		if (row[TALLY_ROUGH_TOTAL] == row[TALLY_ROUGH_MAX])
 			return row[TALLY_MAX];
@@ -231,12 +207,10 @@ UNFOLDED u64 guess_tally(u32 column, const u64 *row, const struct memory *memory
 }
 
 /* A guess is part of the format: changing one makes every recording unreadable. */
-UNFOLDED u64 guess(enum row_kind kind, u32 column, const u64 *row, const struct memory *memory)
+UNFOLDED u64 guess(enum row_kind kind, u32 column, const u64 *row, const u64 *before)
 {
-	const u64 *before = memory->before;
-
 	if (kind == ROWS_TALLIES)
-		return guess_tally(column, row, memory);
+		return guess_tally(column, row, before);
 	if (kind == ROWS_USAGES && column == USAGE_BLOCKED)
 		return row[USAGE_WALL] - row[USAGE_ON_CPU] - row[USAGE_RUNQUEUE];
 	if (kind == ROWS_STALLS && column == STALL_BLOCKED)
@@ -324,8 +298,7 @@ struct blob rows_pack(const struct profile *profile, enum row_kind kind, u32 sli
 	const struct layout *layout = &layouts[kind];
 	GArray *rows = rows_of(profile, kind);
 	guint first = profile_first_row(rows, slice), end = profile_first_row(rows, slice + 1);
-	u64 values[MOST_COLUMNS] = {};
-	struct memory memory = {};
+	u64 values[MOST_COLUMNS] = {}, before[MOST_COLUMNS] = {};
 	GString *columns[MOST_COLUMNS];
 
 	if (first == end)
@@ -339,10 +312,10 @@ struct blob rows_pack(const struct profile *profile, enum row_kind kind, u32 sli
 			u64 miss;
 
 			values[column] = field_get(&layout->fields[column], row, number, context);
-			miss = values[column] - guess(kind, column, values, &memory);
+			miss = values[column] - guess(kind, column, values, before);
 			varint_put(columns[column], miss << 1 ^ -(miss >> 63));
 		}
-		remember(&memory, kind, values);
+		memcpy(before, values, layout->count * sizeof(u64));
 	}
 	return blob_make(end - first, columns, layout->count);
 }
@@ -412,8 +385,7 @@ UNFOLDED bool rows_fill(struct unpacker *unpacker, enum row_kind kind, u32 slice
 	const struct layout *layout = &layouts[kind];
 	GArray *rows = rows_of(unpacker->profile, kind);
 	size_t first = rows->len, row_size = g_array_get_element_size(rows);
-	u64 values[MOST_COLUMNS] = {};
-	struct memory memory = {};
+	u64 values[MOST_COLUMNS] = {}, before[MOST_COLUMNS] = {};
 	char *row = g_array_set_size(rows, first + count)->data + first * row_size;
 	bool sound = true;
 
@@ -423,11 +395,11 @@ UNFOLDED bool rows_fill(struct unpacker *unpacker, enum row_kind kind, u32 slice
 #pragma GCC unroll 12
 		for (u32 column = 0; column < layout->count; column++) {
 			values[column] =
-				guess(kind, column, values, &memory) + misses[column * count + i];
+				guess(kind, column, values, before) + misses[column * count + i];
 			sound &= field_set(unpacker, &layout->fields[column], row, values[column],
 					   &unpacker->sums[kind][column]);
 		}
-		remember(&memory, kind, values);
+		memcpy(before, values, layout->count * sizeof(u64));
 	}
 	return sound;
 }

@@ -1,5 +1,6 @@
 #include "profile/rows.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define FOLDED_STALLS 1000
@@ -85,9 +86,26 @@ static void tally_add(void *to, const void *row)
 	sum->max_ns = MAX(sum->max_ns, tally->max_ns);
 }
 
-void rows_merge_tallies(GArray *tallies, guint from, guint to)
+static const struct merger tally_merger = { tally_hash, tally_alike, tally_add };
+
+static int tally_order(const void *left, const void *right)
 {
-	merge(tallies, from, to, &(struct merger){ tally_hash, tally_alike, tally_add });
+	const struct tally *a = left, *b = right;
+
+	if (a->cause != b->cause)
+		return COMPARE_DOWN(b->cause->serial, a->cause->serial);
+	return (a->flags - b->flags) ?: (a->bucket - b->bucket) ?: COMPARE_DOWN(b->thread, a->thread);
+}
+
+/* In this order each row is much like the last, which makes a recording a third smaller. */
+void rows_settle_tallies(GArray *tallies, u32 slice)
+{
+	guint first = profile_first_row(tallies, slice);
+
+	merge(tallies, first, tallies->len, &tally_merger);
+	if (first < tallies->len)
+		qsort(row_at(tallies, first), tallies->len - first, sizeof(struct tally),
+		      tally_order);
 }
 
 static guint thread_hash(const void *row)
@@ -163,8 +181,7 @@ static void fold_slices(struct profile *profile, u32 from, u32 to)
 		tally->flags &= ~TALLY_UNFINISHED;
 		tally->count = tally->stalls = tally->bucket = 0;
 	}
-	fold_rows(profile->tallies, from, to,
-		  &(struct merger){ tally_hash, tally_alike, tally_add });
+	fold_rows(profile->tallies, from, to, &tally_merger);
 	fold_rows(profile->usages, from, to,
 		  &(struct merger){ thread_hash, same_thread, usage_add });
 	fold_rows(profile->turns, from, to,

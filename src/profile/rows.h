@@ -11,5 +11,5 @@
 /* Where the rows of `slice` begin; NULL in an array that never had any. */
 void *rows_at(const GArray *rows, u32 slice);
 
-/* Merges like tallies between two positions, keeping the order in which they first came. */
-void rows_merge_tallies(GArray *tallies, guint from, guint to);
+/* Merges the like tallies of the last slice, and orders them by cause, flags, length and thread. */
+void rows_settle_tallies(GArray *tallies, u32 slice);

@@ -2,41 +2,67 @@
 
 #include <signal.h>
 
+#include "analysis/phrases.h"
 #include "tui/terminal.h"
 
 static GThread *thread;
-static struct selection wanted;
-static gint busy;
+static GAsyncQueue *done;
 
-static gpointer analyse(gpointer profile)
+int study_measure(const struct study *study)
 {
-	struct analysis *analysis;
+	if (study->measure != MEASURE_BY_VERDICT)
+		return study->measure;
+	if (study->analysis->verdict == VERDICT_UPSTREAM)
+		return MEASURE_ASYNCHRONOUS;
+	return study->analysis->verdict == VERDICT_ON_CPU ? WEIGHT_ON_CPU : WEIGHT_OFF_CPU;
+}
+
+static gpointer make(gpointer data)
+{
+	struct study *study = data;
 	sigset_t drawing;
+	int measure;
 
 	/* ncurses handles these, and belongs to the main thread. */
 	sigemptyset(&drawing);
 	sigaddset(&drawing, SIGTSTP);
 	sigaddset(&drawing, SIGWINCH);
 	pthread_sigmask(SIG_BLOCK, &drawing, NULL);
-	analysis = analysis_new(profile, &wanted);
-	g_atomic_int_set(&busy, false);
+	study->analysis = study->analysis ?: analysis_new(study->profile, &study->selection);
+	measure = study_measure(study);
+	if (study->with_flame)
+		study->flame = flame_new(study->analysis,
+					 measure == MEASURE_ASYNCHRONOUS ? WEIGHT_OFF_CPU : measure,
+					 study->unfolded ? NULL : frame_is_folded);
+	g_async_queue_push(done, study);
 	terminal_wake();
-	return analysis;
+	return NULL;
 }
 
-void analyst_start(const struct profile *profile, const struct selection *selection)
+void analyst_start(const struct study *study)
 {
-	wanted = *selection;
-	g_atomic_int_set(&busy, true);
-	thread = g_thread_new("analyst", analyse, (gpointer)profile);
+	done = done ?: g_async_queue_new();
+	thread = g_thread_new("analyst", make, g_memdup2(study, sizeof(*study)));
+}
+
+bool analyst_has_study(void)
+{
+	return thread;
 }
 
 bool analyst_is_busy(void)
 {
-	return g_atomic_int_get(&busy);
+	return thread && g_async_queue_length(done) <= 0;
 }
 
-struct analysis *analyst_finish(void)
+bool analyst_take(struct study *study, u64 patience_ns)
 {
-	return thread ? g_thread_join(g_steal_pointer(&thread)) : NULL;
+	g_autofree struct study *made =
+		thread ? g_async_queue_timeout_pop(done, patience_ns / NS_PER_US) : NULL;
+
+	if (!made)
+		return false;
+	g_thread_join(g_steal_pointer(&thread));
+	*study = *made;
+	return true;
 }

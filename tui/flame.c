@@ -2,13 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "analysis/flame.h"
-#include "analysis/phrases.h"
 #include "common/text.h"
 #include "tui/view.h"
-
-/* One more choice after the weights. */
-#define ASYNCHRONOUS WEIGHT_COUNT
 
 /* A node, with the way to it by name, which finds it again in the next tree. */
 struct place {
@@ -16,10 +11,10 @@ struct place {
 	GPtrArray *names;
 };
 
-static struct flame *flame;
+static const struct flame *flame;     /* NULL until it has been made */
 static const struct flame_node *base; /* the top of what may be shown; NULL if that is nothing */
 static struct place cursor, zoom;
-static int measure = -1, first_row, page;
+static int first_row, page;
 static char sought[sizeof(((struct prompt *)NULL)->text)];
 
 static void place_set(struct place *place, const struct flame_node *node)
@@ -75,42 +70,18 @@ static const struct flame_node *heaviest_match(const struct flame_node *node, co
 	return best;
 }
 
-static int current_measure(const struct tui *tui)
-{
-	if (measure >= 0)
-		return measure;
-	if (tui->analysis->verdict == VERDICT_UPSTREAM)
-		return ASYNCHRONOUS;
-	return tui->analysis->verdict == VERDICT_ON_CPU ? WEIGHT_ON_CPU : WEIGHT_OFF_CPU;
-}
-
-/* A large tree takes long to build, so typing a filter or changing views does not. */
-static void grow_tree(const struct tui *tui, enum flame_weight weight)
-{
-	static struct {
-		u64 edition;
-		enum flame_weight weight;
-		bool unfolded;
-	} grown;
-
-	if (flame && grown.edition == tui->edition && grown.weight == weight &&
-	    grown.unfolded == tui->unfolded)
-		return;
-	flame_free(flame);
-	flame = flame_new(tui->analysis, weight, tui->unfolded ? NULL : frame_is_folded);
-	grown = (__typeof__(grown)){ tui->edition, weight, tui->unfolded };
-}
-
 static void load(struct tui *tui)
 {
-	int chosen = current_measure(tui);
+	int chosen = study_measure(&tui->study);
 	const struct flame_node *match;
 
-	grow_tree(tui, chosen == ASYNCHRONOUS ? WEIGHT_OFF_CPU : chosen);
-	base = chosen == ASYNCHRONOUS ? &flame->asynchronous : &flame->root;
+	flame = tui->study.flame;
+	if (!flame)
+		return;
+	base = chosen == MEASURE_ASYNCHRONOUS ? &flame->asynchronous : &flame->root;
 	if (!base->child_count)
 		base = NULL;
-	else if (chosen != ASYNCHRONOUS && !tui->show_idle)
+	else if (chosen != MEASURE_ASYNCHRONOUS && !tui->show_idle)
 		base = base->children->idle ? NULL : base->children;
 	if (!base)
 		return;
@@ -164,11 +135,12 @@ static void draw_subtree(const struct pen *pen, const struct flame_node *node)
 static void draw_caption(const struct tui *tui, struct pen *pen)
 {
 	const struct flame_node *node = cursor.node;
-	int chosen = current_measure(tui);
-	u64 whole_ns = chosen == ASYNCHRONOUS ? tui->analysis->window_ns : flame->root.total_ns;
+	int chosen = study_measure(&tui->study);
+	u64 whole_ns =
+		chosen == MEASURE_ASYNCHRONOUS ? tui->analysis->window_ns : flame->root.total_ns;
 
 	pen_print(pen, STYLE_FAINT, "── %s time%s ",
-		  chosen == ASYNCHRONOUS ? "asynchronous" : flame_weight_name(chosen),
+		  chosen == MEASURE_ASYNCHRONOUS ? "asynchronous" : flame_weight_name(chosen),
 		  base && zoom.node != base ? ", zoomed" : "");
 	pen_repeat(pen, STYLE_FAINT, "─", pen_room(pen));
 	pen_newline(pen);
@@ -178,7 +150,7 @@ static void draw_caption(const struct tui *tui, struct pen *pen)
 		  text_duration(node->total_ns).text);
 	pen_print(pen, STYLE_PLAIN, "  %s of %s  ",
 		  text_percent((double)node->total_ns / MAX(whole_ns, 1)).text,
-		  chosen == ASYNCHRONOUS ? "the window" : flame->root.name);
+		  chosen == MEASURE_ASYNCHRONOUS ? "the window" : flame->root.name);
 	pen_put(pen, STYLE_STRONG, node->name);
 	if (node->frame && node->frame->module && node->frame->function)
 		pen_print(pen, STYLE_FAINT, "  %s", text_basename(node->frame->module));
@@ -189,6 +161,8 @@ static void draw(struct tui *tui, struct pen *pen)
 	struct pen caption = pen_take_bottom(pen, 2);
 	int row, rows;
 
+	if (!flame)
+		return;
 	draw_caption(tui, &caption);
 	if (!base) {
 		pen_put(pen, STYLE_FAINT,
@@ -264,11 +238,13 @@ static bool move_vertically(int key)
 
 static bool key(struct tui *tui, int key)
 {
+	if (!flame)
+		return false;
 	if (key == 'm') {
-		measure = (current_measure(tui) + 1) % (ASYNCHRONOUS + 1);
-		if (measure == ASYNCHRONOUS && !flame->asynchronous.child_count)
-			measure = WEIGHT_OFF_CPU;
-		load(tui);
+		tui->measure = (study_measure(&tui->study) + 1) % (MEASURE_ASYNCHRONOUS + 1);
+		if (tui->measure == MEASURE_ASYNCHRONOUS && !flame->asynchronous.child_count)
+			tui->measure = WEIGHT_OFF_CPU;
+		tui->loaded = NULL;
 		return true;
 	}
 	if (!base)

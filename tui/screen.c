@@ -37,12 +37,18 @@ static void count_threads(const struct analysis *analysis, GString *title)
 		g_string_append_printf(title, ", and %s in children", text_count(all - own).text);
 }
 
+static const char *describe_state(const struct tui *tui)
+{
+	if (tui->behind)
+		return "working";
+	if (!tui->live)
+		return tui->ending ?: "recording";
+	return tui->window.end ? "paused" : NULL;
+}
+
 static void draw_title(const struct tui *tui, struct pen *pen)
 {
-	const char *state = tui->ending
-				    ?: !tui->live ? "recording"
-			       : tui->window.end  ? "paused"
-						  : NULL;
+	const char *state = describe_state(tui);
 	g_autofree char *badge = state ? g_strdup_printf(" %s ", state) : g_strdup("");
 	g_autofree char *window = describe_window(tui);
 	g_autoptr(GString) title = g_string_new(tui->profile->target);

@@ -2,8 +2,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tui/analyst.h"
 #include "tui/view.h"
+
+#define PATIENCE_NS (10 * NS_PER_MS)
 
 const struct view *tui_tab(const struct tui *tui, int index)
 {
@@ -19,53 +20,83 @@ const struct view *tui_view(const struct tui *tui)
 	return tui->page ?: tui->tab;
 }
 
-static void drop_analysis(struct tui *tui)
+static void adopt(struct tui *tui, const struct study *study)
 {
-	g_clear_pointer(&tui->analysis, analysis_free);
+	flame_free(tui->study.flame);
+	if (tui->analysis != study->analysis)
+		analysis_free(tui->analysis);
+	tui->study = *study;
+	tui->analysis = study->analysis;
 	tui->loaded = NULL;
 }
 
-/* A pause keeps its analysis even when the slices in it have since been folded. */
-static bool is_current(const struct tui *tui, const struct selection *wanted)
+static bool has_same_threads(const struct selection *a, const struct selection *b)
 {
-	const struct selection *shown = &tui->analysis->selection;
-	bool paused = tui->window.end == shown->to && tui->window.length_ns == tui->analysed_ns;
-
-	return (paused || (wanted->from == shown->from && wanted->to == shown->to)) &&
-	       wanted->process == shown->process && wanted->thread == shown->thread;
+	return a->process == b->process && a->thread == b->thread;
 }
 
-static struct selection selection_in(const struct tui *tui, const struct window *window)
+/* A pause keeps its analysis even when the slices in it have since been folded. */
+static bool is_analysed(const struct tui *tui, const struct selection *wanted)
 {
-	struct selection selection = window_slices(window, tui->profile);
+	const struct selection *shown = tui->analysis ? &tui->analysis->selection : NULL;
+
+	return shown && has_same_threads(wanted, shown) &&
+	       ((wanted->from == shown->from && wanted->to == shown->to) ||
+		(tui->window.end == shown->to && tui->window.length_ns == tui->study.length_ns));
+}
+
+static struct study wanted_study(const struct tui *tui)
+{
+	struct study study = {
+		.profile = tui->profile,
+		.selection = window_slices(&tui->window, tui->profile),
+		.length_ns = tui->window.length_ns,
+		.with_flame = tui_view(tui) == &flame_view,
+		.unfolded = tui->unfolded,
+		.measure = tui->measure,
+	};
 
 	if (!tui->tab->unfocused) {
-		selection.process = tui->process;
-		selection.thread = tui->thread;
+		study.selection.process = tui->process;
+		study.selection.thread = tui->thread;
 	}
-	return selection;
+	if (is_analysed(tui, &study.selection))
+		study.analysis = tui->analysis;
+	return study;
 }
 
-static void adopt_analysis(struct tui *tui, struct analysis *analysis)
+static bool lacks_flame(const struct study *shown, const struct study *wanted)
 {
-	drop_analysis(tui);
-	tui->analysis = analysis;
-	tui->edition++;
+	return wanted->with_flame && (!shown->flame || shown->measure != wanted->measure ||
+				      shown->unfolded != wanted->unfolded);
+}
+
+/* What is quick to make is waited for, so that a small target's screen is drawn once. */
+static void order(struct tui *tui, struct study *wanted)
+{
+	if (wanted->analysis && !lacks_flame(&tui->study, wanted)) {
+		tui->study.length_ns = wanted->length_ns;
+	} else if (wanted->selection.from < wanted->selection.to) {
+		analyst_start(wanted);
+		if (analyst_take(wanted, tui->analysis ? PATIENCE_NS : FOR_EVER_NS))
+			adopt(tui, wanted);
+	} else {
+		adopt(tui, &(struct study){ 0 });
+	}
 }
 
 /* Analyses only if the selection has changed, and loads the view only if it must. */
 static void catch_up(struct tui *tui)
 {
-	struct selection selection = selection_in(tui, &tui->window);
 	const struct view *view = tui_view(tui);
+	struct study wanted = wanted_study(tui);
 
-	if (tui->analysis && !is_current(tui, &selection))
-		drop_analysis(tui);
-	if (!tui->analysis && selection.from < selection.to) {
-		analysis_free(analyst_finish());
-		adopt_analysis(tui, analysis_new(tui->profile, &selection));
-	}
-	tui->analysed_ns = tui->window.length_ns;
+	if (!analyst_has_study())
+		order(tui, &wanted);
+	tui->behind =
+		analyst_has_study() &&
+		(wanted.length_ns != tui->study.length_ns || lacks_flame(&tui->study, &wanted) ||
+		 !has_same_threads(&wanted.selection, &tui->study.selection));
 	if (tui->loaded != view && view->load && tui->analysis)
 		view->load(tui);
 	tui->loaded = tui->analysis ? view : NULL;
@@ -87,12 +118,13 @@ struct tui *tui_new(struct profile *profile, const struct selection *stretch,
 	else
 		tui->window.length_ns = 10 * NS_PER_S;
 	tui->tab = &causes_view;
+	tui->measure = MEASURE_BY_VERDICT;
 	return tui;
 }
 
 void tui_free(struct tui *tui)
 {
-	drop_analysis(tui);
+	adopt(tui, &(struct study){ 0 });
 	g_free(tui->message);
 	g_free(tui);
 }
@@ -163,7 +195,7 @@ static void save(struct tui *tui)
 /* Returns whether the key changed the stretch of time. */
 static bool window_key(struct tui *tui, int key)
 {
-	u32 count = tui->window.known;
+	u32 count = tui->profile->slices->len;
 
 	if (key == 'w') {
 		window_next_length(&tui->window);
@@ -173,7 +205,7 @@ static bool window_key(struct tui *tui, int key)
 	} else if (key == 'p' || key == ' ') {
 		tui->window.end = tui->window.end || !tui->live ? 0 : count;
 	} else if (key == 'r' && tui->live) {
-		tui->window.origin = tui->profile->fence = tui->profile->slices->len;
+		tui->window.origin = tui->profile->fence = count;
 		tui->window.end = 0;
 	} else {
 		return false;
@@ -267,33 +299,20 @@ static bool answer_keys(struct tui *tui)
 	return true;
 }
 
-/* Keys act on the last analysis while the next is being made. */
-static void take_in_slices(struct tui *tui)
-{
-	struct window next = tui->window;
-	struct analysis *fresh;
-	struct selection selection;
-
-	next.known = tui->profile->slices->len;
-	selection = selection_in(tui, &next);
-	if (tui->analysis && selection.from < selection.to && !is_current(tui, &selection))
-		analyst_start(tui->profile, &selection);
-	while (analyst_is_busy() && terminal_wait(-1) && analyst_is_busy() && answer_keys(tui))
-		;
-	fresh = analyst_finish();
-	if (fresh)
-		adopt_analysis(tui, fresh);
-	tui->window.known = next.known;
-}
-
 bool tui_update(struct tui *tui)
 {
-	if (tui->window.known < tui->profile->slices->len)
-		take_in_slices(tui);
-	if (!answer_keys(tui))
-		return false;
-	/* A key that has come meanwhile is not kept waiting for this as well. */
-	if (tui->live && !terminal_wait(0))
+	bool staying = answer_keys(tui);
+	struct study study;
+
+	/* Keys act on the last study while the next is being made. */
+	while (staying && analyst_is_busy() && terminal_wait(-1) && analyst_is_busy())
+		staying = answer_keys(tui);
+	/* The next call draws it: held keys must not keep the caller from its capture. */
+	if (analyst_take(&study, FOR_EVER_NS)) {
+		adopt(tui, &study);
+		terminal_wake();
+	}
+	if (staying && tui->live)
 		window_fold(&tui->window, tui->profile);
-	return true;
+	return staying;
 }

@@ -1,7 +1,7 @@
 /* What the views share. Each is one file, and keeps its own cursor. */
 #pragma once
 
-#include "analysis/analysis.h"
+#include "tui/analyst.h"
 #include "tui/controls.h"
 #include "tui/tui.h"
 
@@ -13,7 +13,6 @@
 struct window {
 	u64 length_ns; /* 0 for all */
 	u32 origin;    /* the first slice since the last reset */
-	u32 known;     /* how many slices the screen has taken in */
 	u32 end;       /* where a pause stopped it; 0 while it follows the newest */
 };
 
@@ -27,15 +26,16 @@ struct tui {
 	bool window_chosen;
 	const struct process_info *process; /* either narrows the analysis */
 	const struct thread_info *thread;
-	struct analysis *analysis; /* NULL while the window is empty */
-	u64 edition;		   /* how many analyses there have been */
-	u64 analysed_ns;	   /* the window's length at the last */
+	struct study study;	   /* the one on the screen */
+	struct analysis *analysis; /* its analysis; NULL while the window is empty */
+	bool behind;		   /* a key has asked for another, which is being made */
 
 	const struct view *tab;
 	const struct view *page; /* opened over the tab, or NULL */
 	const struct view *loaded, *drawn;
 	u64 opened; /* the identity of the finding in detail_view */
 	bool show_idle, unfolded;
+	int measure; /* of the flame graph */
 	struct prompt filter, save_as;
 	char *message; /* shown until the next key */
 	bool leaving;

@@ -11,7 +11,7 @@ static const u64 lengths[] = { 10 * NS_PER_S, 60 * NS_PER_S, 0, NS_PER_S };
 
 struct selection window_slices(const struct window *window, const struct profile *profile)
 {
-	u32 earliest = MAX(window->origin, profile->folded), count = window->known;
+	u32 earliest = MAX(window->origin, profile->folded), count = profile->slices->len;
 	struct selection slices = { .from = window->origin, .to = window->end ?: count };
 	u64 end_ns;
 
@@ -43,7 +43,7 @@ void window_step(struct window *window, const struct profile *profile, bool forw
 	/* All of the time cannot move. */
 	window->length_ns = window->length_ns ?: NS_PER_S;
 	if (forwards)
-		window->end = end < window->known ? end + 1 : 0;
+		window->end = end < profile->slices->len ? end + 1 : 0;
 	else
 		window->end = end > MAX(window->origin, profile->folded) + 1 ? end - 1 : end;
 }

@@ -299,7 +299,7 @@ struct blob rows_pack(const struct profile *profile, enum row_kind kind, u32 sli
 	GArray *rows = rows_of(profile, kind);
 	guint first = profile_first_row(rows, slice), end = profile_first_row(rows, slice + 1);
 	u64 values[MOST_COLUMNS] = {}, before[MOST_COLUMNS] = {};
-	GString *columns[MOST_COLUMNS];
+	GString *columns[MOST_COLUMNS] = {};
 
 	if (first == end)
 		return (struct blob){};

@@ -1,6 +1,5 @@
 /* What surrounds every view: the title, the tabs, offcpu's own state and the keys. */
 #include "common/text.h"
-#include "tui/table.h"
 #include "tui/view.h"
 
 #define SMALLEST_WIDTH 40
@@ -12,14 +11,12 @@ static char *describe_window(const struct tui *tui)
 {
 	const struct analysis *analysis = tui->analysis;
 	u64 seconds = tui->window.length_ns / NS_PER_S;
-	char from[24], to[24];
 
 	if (!analysis)
 		return g_strdup("");
-	moment_text(analysis->start_ns, from);
-	moment_text(analysis->start_ns + analysis->window_ns, to);
 	if (tui->window.end || (!seconds && tui->window.origin && !tui->profile->fence))
-		return g_strdup_printf("%s-%s", from, to);
+		return g_strdup_printf("%s-%s", text_moment(analysis->start_ns).text,
+				       text_moment(analysis->start_ns + analysis->window_ns).text);
 	if (seconds)
 		return g_strdup_printf("last %u s", (u32)seconds);
 	return g_strdup_printf("%s %s", tui->window.origin ? "since reset" : "all",

@@ -88,11 +88,6 @@ attr_t style_attributes(enum style style)
 	return attributes[style];
 }
 
-bool styles_have_colour(void)
-{
-	return coloured;
-}
-
 const char *class_glyph(enum wait_class class)
 {
 	return coloured && COLORS == 256 && terminal_has_utf8() ? "█" : classes[class].letter;

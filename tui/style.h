@@ -26,7 +26,6 @@ enum style {
 
 void styles_init(void);
 attr_t style_attributes(enum style style);
-bool styles_have_colour(void);
 
 /* What fills a bar for this class: a block, or a letter where no colour tells classes apart. */
 const char *class_glyph(enum wait_class class);

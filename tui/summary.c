@@ -2,9 +2,10 @@
 #include <math.h>
 
 #include "common/text.h"
+#include "output/time_split.h"
 #include "tui/view.h"
 
-#define PARTS (CLASS_COUNT + 1)
+#define PARTS (PART_IDLE + 1)
 
 struct part {
 	const char *name, *glyph;
@@ -25,30 +26,20 @@ static void draw_verdict(const struct analysis *analysis, struct pen *pen)
 	pen->y += lines;
 }
 
-/*
- * On CPU, the runqueue, the other classes, and idle; returns their sum. As in the report, children
- * that are waited for are left out: their time is in their parents' already.
- */
+/* On CPU, the runqueue, the other classes, and idle; returns their sum. */
 static double list_parts(const struct analysis *analysis, struct part *parts)
 {
-	u64 class_ns[CLASS_COUNT] = { 0 }, idle_ns = 0, wall_ns = 0;
+	struct time_split split = time_split_of(analysis);
 
-	for_each_pointer(struct portion, portion, analysis->portions) {
-		if (portion->thread->nested || portion->cause->asynchronous)
-			continue;
-		*(portion->idle_reason ? &idle_ns : &class_ns[portion->cause->class]) +=
-			portion->total_ns;
-		wall_ns += portion->total_ns;
-	}
 	for (int state = 0; state < STATE_COUNT; state++)
 		for (int kind = 0; kind < CLASS_COUNT; kind++)
 			if (class_state(kind) == (enum state)state)
 				*parts++ = (struct part){ kind == CLASS_ON_CPU ? "on CPU"
 									       : class_name(kind),
 							  class_glyph(kind), STYLE_CLASS + kind,
-							  class_ns[kind] };
-	*parts = (struct part){ "idle", "░", STYLE_FAINT, idle_ns };
-	return MAX(wall_ns, 1);
+							  split.part_ns[kind] };
+	*parts = (struct part){ "idle", "░", STYLE_FAINT, split.part_ns[PART_IDLE] };
+	return MAX(split.wall_ns, 1);
 }
 
 static void draw_bar(const struct part *parts, double wall_ns, struct pen *pen)
@@ -104,7 +95,6 @@ static void draw_legend(const struct part *parts, double wall_ns, struct pen *pe
 void summary_draw(const struct tui *tui, struct pen *pen)
 {
 	const struct analysis *analysis = tui->analysis;
-
 	bool tall = LINES >= TALL_SCREEN;
 	struct part parts[PARTS];
 	double wall_ns = list_parts(analysis, parts);

@@ -126,21 +126,9 @@ void table_load(struct table *table, const GPtrArray *items, const char *filter)
 	}
 }
 
-const char *moment_text(u64 ns, char text[static 24])
-{
-	u32 seconds = ns / NS_PER_S;
-
-	if (seconds >= 3600)
-		snprintf(text, 24, "%u:%02u:%02u", seconds / 3600, seconds / 60 % 60, seconds % 60);
-	else
-		snprintf(text, 24, "%u:%02u", seconds / 60, seconds % 60);
-	return text;
-}
-
 static struct figure figure_of(enum column_kind kind, double value)
 {
 	struct figure figure = { "-" };
-	char moment[24];
 
 	if (isnan(value))
 		return figure;
@@ -151,7 +139,7 @@ static struct figure figure_of(enum column_kind kind, double value)
 	if (kind == COLUMN_ID)
 		snprintf(figure.text, sizeof(figure.text), "%.0f", value);
 	else if (kind == COLUMN_MOMENT)
-		snprintf(figure.text, sizeof(figure.text), "%.16s.%u", moment_text(value, moment),
+		snprintf(figure.text, sizeof(figure.text), "%.16s.%u", text_moment(value).text,
 			 (u32)((u64)value / (100 * NS_PER_MS) % 10));
 	else if (kind == COLUMN_RATE && value > 0 && value < 9.95)
 		snprintf(figure.text, sizeof(figure.text), value < 0.05 ? "<0.1" : "%.1f", value);

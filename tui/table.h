@@ -69,6 +69,3 @@ gconstpointer table_current(const struct table *table);
 
 /* The same, and the cursor stays with it from now on. */
 gconstpointer table_choose(struct table *table);
-
-/* "1:05", or "2:01:05". */
-const char *moment_text(u64 ns, char text[static 24]);

@@ -90,7 +90,6 @@ void terminal_wake(void)
 
 static void on_signal(int number)
 {
-
 	if (number != SIGWINCH)
 		signalled = true;
 	else if (ncurses_on_resize.sa_handler != SIG_DFL && ncurses_on_resize.sa_handler != SIG_IGN)

@@ -130,7 +130,7 @@ static int most_held_up_first(gconstpointer left, gconstpointer right)
 
 	if (a->nested != b->nested)
 		return a->nested - b->nested;
-	return (held_up_ns(a) < held_up_ns(b)) - (held_up_ns(a) > held_up_ns(b));
+	return COMPARE_DOWN(held_up_ns(a), held_up_ns(b));
 }
 
 static void load(struct tui *tui)

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "common/text.h"
-#include "tui/table.h"
 #include "tui/view.h"
 
 #define SCALE_WIDTH 15
@@ -19,24 +18,18 @@ struct moment {
 
 static struct moment sum_slices(const struct profile *profile, u32 from, u32 to)
 {
-	u64 class_ns[CLASS_COUNT] = { 0 }, waited_ns = 0, asynchronous_ns = 0;
-	u64 length_ns = profile_slice_start(profile, to) - profile_slice_start(profile, from);
-	struct moment moment = { .from = from, .to = to, .class = CLASS_NETWORK };
+	struct slice sum = profile_sum_slices(profile, from, to);
+	u64 length_ns = sum.end_ns - profile_slice_start(profile, from);
+	struct moment moment = { .from = from,
+				 .to = to,
+				 .asynchronous = fraction_of(sum.asynchronous_ns, length_ns),
+				 .stall_ns = sum.worst_stall_ns };
 
-	for (u32 at = from; at < to; at++) {
-		const struct slice *slice = &g_array_index(profile->slices, struct slice, at);
-
-		for (int kind = 0; kind < CLASS_ON_CPU; kind++) {
-			class_ns[kind] += slice->class_ns[kind];
-			waited_ns += slice->class_ns[kind];
-			if (class_ns[kind] > class_ns[moment.class])
-				moment.class = kind;
-		}
-		asynchronous_ns += slice->asynchronous_ns;
-		moment.stall_ns = MAX(moment.stall_ns, slice->worst_stall_ns);
+	for (int kind = 0; kind < CLASS_ON_CPU; kind++) {
+		moment.waiting += fraction_of(sum.class_ns[kind], length_ns);
+		if (sum.class_ns[kind] > sum.class_ns[moment.class])
+			moment.class = kind;
 	}
-	moment.waiting = (double)waited_ns / MAX(length_ns, 1);
-	moment.asynchronous = (double)asynchronous_ns / MAX(length_ns, 1);
 	return moment;
 }
 
@@ -109,7 +102,6 @@ static void draw_axis(const struct tui *tui, const struct moment *moments, int w
 {
 	const struct selection *shown = &tui->analysis->selection;
 	const struct profile *profile = tui->profile;
-	char text[24];
 	int first = width;
 
 	pen->x = SUMMARY_MARGIN;
@@ -121,16 +113,16 @@ static void draw_axis(const struct tui *tui, const struct moment *moments, int w
 			first = MIN(first, i);
 	}
 	pen_print(pen, STYLE_FAINT, " %s",
-		  moment_text(profile_slice_start(profile, profile->slices->len), text));
+		  text_moment(profile_slice_start(profile, profile->slices->len)).text);
 	for (int i = width - 1 - TICK_COLUMNS; i >= 0; i -= TICK_COLUMNS) {
-		int end = i + pen_measure(moment_text(profile_slice_start(profile, moments[i].from),
-						      text));
+		struct figure tick = text_moment(profile_slice_start(profile, moments[i].from));
+		int end = i + pen_measure(tick.text);
 
 		if (!moments[i].to || moments[i].from == moments[i + TICK_COLUMNS].from ||
 		    (end >= first && moments[i].from < shown->to))
 			continue;
 		pen->x = SUMMARY_MARGIN + i;
-		pen_put(pen, STYLE_FAINT, text);
+		pen_put(pen, STYLE_FAINT, tick.text);
 	}
 	pen_newline(pen);
 }

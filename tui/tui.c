@@ -1,7 +1,5 @@
 /* The state of the screens, and the keys that work in all of them. */
-#include <string.h>
-#include <unistd.h>
-
+#include "common/text.h"
 #include "tui/view.h"
 
 #define PATIENCE_NS (10 * NS_PER_MS)
@@ -184,12 +182,11 @@ static void save(struct tui *tui)
 {
 	const char *path = tui->save_as.text;
 
-	if (!access(path, F_OK) || !strcmp(path, "-"))
-		tui->message = g_strdup_printf("Not saved: %s exists; choose another name", path);
-	else if (tui->services.save(tui->profile, path))
+	if (tui->services.save(tui->profile, path))
 		tui->message = terminal_take_message();
 	else
-		tui->message = g_strdup_printf("Saved; browse it with `offcpu top -i %s`", path);
+		tui->message = g_strdup_printf("Saved; browse it with `offcpu top -i %s`",
+					       text_typed(path));
 }
 
 /* Returns whether the key changed the stretch of time. */

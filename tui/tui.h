@@ -7,7 +7,7 @@ struct tui;
 
 /* What the screens need from their caller. Either function may be NULL. */
 struct tui_services {
-	/* Writes a recording. Returns 0, or a negative errno after a message. */
+	/* Writes a new recording. Returns 0, or a negative errno after a message. */
 	int (*save)(const struct profile *profile, const char *path);
 	/* The end of what a launched command has printed. Free it. */
 	char *(*command_output)(void *context);
@@ -30,6 +30,3 @@ bool tui_update(struct tui *tui);
 
 /* Something to look at until there is a profile. */
 void tui_show_starting(void);
-
-/* Lets the user choose a process. Returns 0 if they leave instead. */
-pid_t tui_pick_process(void);

@@ -2,20 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "common/message.h"
 #include "common/text.h"
 #include "profile/recording.h"
-
-void input_check_options(const struct options *options)
-{
-	if (options->input && options->capture.target.kind)
-		usage_error("-i reads a recording, so it takes no target; give one or the other");
-	if (options->input && options->capture.duration_ns)
-		usage_error("-d is for a live target; choose a stretch with --from and --to");
-	if (!options->input && (options->from_ns || options->to_ns))
-		usage_error("--from and --to choose a stretch of a recording; name one with -i");
-	if (options->to_ns && options->to_ns <= options->from_ns)
-		usage_error("--to must be later than --from: both count from the start");
-}
 
 static bool is_same_file(const char *path, const char *other_path)
 {

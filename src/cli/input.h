@@ -3,9 +3,6 @@
 
 #include "cli/options.h"
 
-/* Exits with a usage error if -i, --from or --to is at odds with the other options. */
-void input_check_options(const struct options *options);
-
 /*
  * Loads the recording at `path`, and selects the stretch that --from and --to ask for.
  * NULL after a message. Exits with a usage error if the recording does not hold that stretch.

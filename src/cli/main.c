@@ -26,6 +26,10 @@ static const struct command *command_named(const char *name)
 	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
 		if (!strcmp(commands[i]->name, name))
 			return commands[i];
+	if (*name == '-')
+		usage_error("a command must come before %s, as in `offcpu report %s`; see offcpu "
+			    "--help",
+			    name, name);
 	usage_error("unknown command '%s'; try offcpu report, or see offcpu --help", name);
 }
 

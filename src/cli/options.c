@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/input.h"
 #include "cli/values.h"
 #include "common/message.h"
+#include "profile/recording.h"
 
 #define DEFAULT_STALL_NS (10 * NS_PER_MS)
 #define DEFAULT_DOWNLOAD_NS (30 * NS_PER_S)
@@ -15,18 +15,7 @@
 #define MOST_STACK_RATE 1000000
 #define MOST_HZ 10000
 #define FIRST_LONG_KEY 256
-
-void usage_error(const char *format, ...)
-{
-	g_autofree char *text = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	tell("%s", text);
-	exit(EXIT_USAGE);
-}
+#define FOREIGN_EXTENSIONS "\\.(png|jpe?g|gif|pdf|csv|xml|ya?ml|gz|zip)$"
 
 static struct target *choose_target(struct options *options, enum target_kind kind)
 {
@@ -183,11 +172,11 @@ static const struct row {
 	{ OPTIONS_RECORD, 0, "format", "FORMAT", set_format, "also print the report, as text, json and so on" },
 	{ OPTIONS_DIFF, 0, "format", "FORMAT", set_format, "text (the default) or json" },
 	{ OPTIONS_DIFF, 0, "fail-over", "PERCENT", set_fail_over, "exit with 1 if waiting got this much worse" },
-	{ OPTIONS_TARGET, 0, "stall", "TIME", set_stall, "a longer turn of a loop is a stall (10ms; 0: off)" },
-	{ OPTIONS_TARGET, 0, "hz", "N", set_hz, "on-CPU samples a second (99; 0: off)" },
-	{ OPTIONS_TARGET, 0, "stack-rate", "N", set_stack_rate, "stacks a second before waits are sampled (500)" },
-	{ OPTIONS_TARGET, 0, "debuginfod", NULL, set_debuginfod, "download debug files from $DEBUGINFOD_URLS" },
-	{ OPTIONS_TARGET, 0, "debuginfod-time", "TIME", set_debuginfod, "the same, for at most this long (30s)" },
+	{ OPTIONS_TUNING, 0, "stall", "TIME", set_stall, "a longer turn of a loop is a stall (10ms; 0: off)" },
+	{ OPTIONS_TUNING, 0, "hz", "N", set_hz, "on-CPU samples a second (99; 0: off)" },
+	{ OPTIONS_TUNING, 0, "stack-rate", "N", set_stack_rate, "stacks a second before waits are sampled (500)" },
+	{ OPTIONS_TUNING, 0, "debuginfod", NULL, set_debuginfod, "download debug files from $DEBUGINFOD_URLS" },
+	{ OPTIONS_TUNING, 0, "debuginfod-time", "TIME", set_debuginfod, "the same, for at most this long (30s)" },
 	{ ~0U, 'h', "help", NULL, NULL, "show this help" },
 };
 // clang-format on
@@ -226,21 +215,10 @@ static void apply(const struct command *command, struct options *options, int ke
 	if (!row->set)
 		show_help(command);
 	option = is_long ? g_strconcat("--", row->name, NULL) : g_strdup_printf("-%c", row->letter);
-	row->set(options, option, optarg);
-}
-
-static const struct format *format_of_file(const char *path)
-{
-	g_autofree char *name = g_ascii_strdown(path ?: "", -1);
-
-	for (const struct format *format = formats; format->name; format++) {
-		g_auto(GStrv) extensions = g_strsplit(format->extensions, " ", -1);
-
-		for (char **extension = extensions; *extension; extension++)
-			if (g_str_has_suffix(name, *extension))
-				return format;
-	}
-	return formats;
+	if (row->groups & OPTIONS_TUNING)
+		options->tuning = row->name;
+	/* As in -d=10. */
+	row->set(options, option, optarg && !is_long && *optarg == '=' ? optarg + 1 : optarg);
 }
 
 /* An unquoted -p $(pgrep nginx) leaves all its pids but the first as words of their own. */
@@ -253,6 +231,11 @@ static void take_operand(const struct command *command, struct options *options,
 		value_ids(target->kind == TARGET_THREADS ? "-t" : "-p", word, target->ids);
 	else if ((int)operands->len < command->operand_count)
 		g_ptr_array_add(operands, word);
+	else if (g_str_has_suffix(word, RECORDING_EXTENSION) && command->groups & OPTIONS_TARGET)
+		usage_error("unexpected '%s'; put %s before a recording", word,
+			    command->groups & OPTIONS_INPUT ? "-i" : "-o");
+	else if (command->groups & OPTIONS_DOCTOR)
+		usage_error("unexpected '%s'; put -p before a pid", word);
 	else if (command->groups & OPTIONS_TARGET)
 		usage_error(
 			"unexpected '%s'; put -p before a pid, -n before a name, or -- before a "
@@ -260,6 +243,46 @@ static void take_operand(const struct command *command, struct options *options,
 			word);
 	else
 		usage_error("unexpected '%s'; see offcpu %s --help", word, command->name);
+}
+
+static void check_input(const struct options *options)
+{
+	if (options->input && options->capture.target.kind)
+		usage_error("-i reads a recording, so it takes no target; give one or the other");
+	if (options->input && options->capture.duration_ns)
+		usage_error("-d is for a live target; choose a stretch with --from and --to");
+	if (options->input && options->tuning)
+		usage_error("--%s cannot change a recording; give it to `offcpu record`",
+			    options->tuning);
+	if (!options->input && (options->from_ns || options->to_ns))
+		usage_error("--from and --to choose a stretch of a recording; name one with -i");
+	if (options->to_ns && options->to_ns <= options->from_ns)
+		usage_error("--to must be later than --from: both count from the start");
+}
+
+/* A file that is not what its name says would be found out only after the incident. */
+static void choose_format(const struct command *command, struct options *options)
+{
+	const char *path = options->output ?: "";
+	const struct format *implied = format_of_file(path);
+
+	if (command->groups & OPTIONS_RECORD) {
+		if (implied)
+			usage_error("a recording is not %s; use `offcpu report -o %s`, or a name "
+				    "that ends in " RECORDING_EXTENSION,
+				    implied->name, path);
+		return;
+	}
+	if (g_str_has_suffix(path, RECORDING_EXTENSION))
+		usage_error("-o %s names a recording, which only `offcpu record` writes; choose "
+			    "another name",
+			    path);
+	if (!options->format && !implied &&
+	    g_regex_match_simple(FOREIGN_EXTENSIONS, path, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+		usage_error("cannot write the kind of file that %s is; see --format in offcpu %s "
+			    "--help",
+			    path, command->name);
+	options->format = options->format ?: implied ?: formats;
 }
 
 void options_parse(const struct command *command, char **words, struct options *options)
@@ -310,9 +333,8 @@ void options_parse(const struct command *command, char **words, struct options *
 			    command->usage);
 	g_ptr_array_add(operands, NULL);
 	options->operands = (char **)g_ptr_array_free(operands, FALSE);
-	options->format_given = options->format;
-	options->format = options->format ?: format_of_file(options->output);
-	input_check_options(options);
+	choose_format(command, options);
+	check_input(options);
 }
 
 void options_need_target(const struct options *options)

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/report.h"
+#include "cli/result.h"
 #include "cli/session.h"
 #include "common/message.h"
 #include "common/text.h"
@@ -95,16 +95,16 @@ static int conclude(const struct recording *recording)
 	if (recording->old_path)
 		unlink(recording->old_path);
 	tell("recorded %s; read it with `offcpu report -i %s`",
-	     text_duration(recording->written_ns).text, recording->path);
+	     text_duration(recording->written_ns).text, text_typed(recording->path));
 	return EXIT_SUCCESS;
 }
 
-static int print_report(struct options *options, const struct profile *profile)
+static int print_report(struct output_file *file, const struct options *options,
+			const struct profile *profile)
 {
 	struct selection selection = selection_whole(profile);
-	struct output_file file;
 
-	return output_file_open(&file, NULL) ?: write_report(&file, options, profile, &selection);
+	return result_write(file, options, profile, &selection);
 }
 
 static int record(struct recording *recording, struct output_file *file, struct session *session)
@@ -136,7 +136,7 @@ static int run(struct options *options)
 {
 	const char *path = options->output;
 	struct recording recording = {};
-	struct output_file file;
+	struct output_file file, report;
 	struct session *session;
 
 	options_need_target(options);
@@ -145,7 +145,8 @@ static int run(struct options *options)
 	/* Opening a named pipe would wait for its reader. */
 	if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		refuse(path);
-	if (output_file_open(&file, path))
+	if ((options->format && result_open(&report, NULL, options->format)) ||
+	    output_file_open(&file, path))
 		return EXIT_FAILURE;
 	if (!file.temporary)
 		refuse(path);
@@ -156,7 +157,7 @@ static int run(struct options *options)
 		return EXIT_FAILURE;
 	}
 	if (record(&recording, &file, session) ||
-	    (options->format_given && print_report(options, session_profile(session))))
+	    (options->format && print_report(&report, options, session_profile(session))))
 		return EXIT_FAILURE;
 	return session_status(session);
 }
@@ -168,6 +169,6 @@ const struct command record_command = {
 	.examples = "  sudo offcpu record -n nginx -o slow.offcpu      (until Ctrl-C)\n"
 		    "  sudo offcpu record -p 4312 -d 10m -o slow.offcpu\n"
 		    "  offcpu report -i slow.offcpu\n",
-	.groups = OPTIONS_TARGET | OPTIONS_OUTPUT | OPTIONS_RECORD,
+	.groups = OPTIONS_TARGET | OPTIONS_TUNING | OPTIONS_OUTPUT | OPTIONS_RECORD,
 	.run = run,
 };

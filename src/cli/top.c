@@ -6,17 +6,26 @@
 #include "cli/command_output.h"
 #include "cli/input.h"
 #include "cli/output_file.h"
+#include "cli/picker.h"
 #include "cli/session.h"
+#include "common/caller.h"
 #include "common/message.h"
 #include "profile/recording.h"
 #include "tui/terminal.h"
 #include "tui/tui.h"
 
-static int save(const struct profile *profile, const char *path)
+/* No shell has seen the name, so its "~" is still there. */
+static int save(const struct profile *profile, const char *typed)
 {
+	g_autofree char *path = g_str_has_prefix(typed, "~/")
+					? g_build_filename(caller_home(), typed + 1, NULL)
+					: g_strdup(typed);
 	struct output_file file;
-	int error = output_file_open(&file, path);
+	int error;
 
+	if (!access(path, F_OK) || g_str_equal(path, "-"))
+		return fail(EEXIST, "not saved: %s exists; choose another name", path);
+	error = output_file_open(&file, path);
 	if (error)
 		return error;
 	error = recording_save(profile, fileno(file.stream));
@@ -88,27 +97,19 @@ static int watch(struct capture_options *capture)
 	return session_status(session);
 }
 
-static int browse_recording(const struct options *options)
+static void browse_recording(struct profile *profile, const struct selection *stretch)
 {
-	struct selection stretch;
-	struct profile *profile = input_load(options->input, options, &stretch);
-	struct tui *tui;
+	struct tui *tui = tui_new(profile, stretch, &(struct tui_services){ 0 });
 
-	if (!profile)
-		return EXIT_FAILURE;
-	tui = tui_new(profile, &stretch, &(struct tui_services){ 0 });
 	browse(tui);
 	tui_free(tui);
-	profile_free(profile);
-	return EXIT_SUCCESS;
 }
 
 static bool pick_target(struct target *target)
 {
-	pid_t pid = tui_pick_process();
+	pid_t pid = pick_process();
 
 	target->kind = TARGET_PROCESSES;
-
 	g_array_append_val(target->ids, pid);
 	return pid != 0;
 }
@@ -116,15 +117,20 @@ static bool pick_target(struct target *target)
 static int run(struct options *options)
 {
 	struct target *target = &options->capture.target;
+	struct profile *recording = NULL;
 	int status = EXIT_SUCCESS;
+	struct selection stretch;
 
+	/* First, as it may come from standard input, which is about to become the keyboard. */
+	if (options->input && !(recording = input_load(options->input, options, &stretch)))
+		return EXIT_FAILURE;
 	if (!terminal_is_there())
 		usage_error(
 			"`offcpu top` needs a terminal; use `offcpu report` in a pipe or a script");
 	if (terminal_open())
 		return EXIT_FAILURE;
-	if (options->input)
-		status = browse_recording(options);
+	if (recording)
+		browse_recording(recording, &stretch);
 	else if (target->kind != TARGET_NONE || pick_target(target))
 		status = watch(&options->capture);
 	terminal_close();
@@ -140,6 +146,6 @@ const struct command top_command = {
 		    "  sudo offcpu top -n nginx\n"
 		    "  sudo offcpu top -- python3 app.py\n"
 		    "  offcpu top -i slow.offcpu\n",
-	.groups = OPTIONS_TARGET | OPTIONS_INPUT,
+	.groups = OPTIONS_TARGET | OPTIONS_TUNING | OPTIONS_INPUT,
 	.run = run,
 };

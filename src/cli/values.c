@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cli/options.h"
+#include "common/message.h"
 
 #define MOST_DAYS 365
 #define NS_PER_DAY (NS_PER_S * 24 * 60 * 60)
@@ -31,7 +31,7 @@ static double unit_ns(const char *name)
 /* Negative if the text is no duration. */
 static double duration_ns(const char *text, u64 bare_unit_ns)
 {
-	const char *at = text + strspn(text, " ");
+	const char *at = text + strspn(text, " +");
 	double total = *at ? 0 : -1;
 
 	while (*at) {
@@ -51,9 +51,22 @@ static double duration_ns(const char *text, u64 bare_unit_ns)
 	return total;
 }
 
+/* "1:05" or "2:01:05", as top shows times. Negative if the text is neither. */
+static double moment_ns(const char *text)
+{
+	g_auto(GStrv) parts = g_strsplit(text, ":", -1);
+	double seconds = 0;
+
+	if (!g_regex_match_simple("^\\d+(:[0-5]\\d){1,2}(\\.\\d+)?$", text, G_REGEX_RAW, 0))
+		return -1;
+	for (char **part = parts; *part; part++)
+		seconds = 60 * seconds + g_ascii_strtod(*part, NULL);
+	return seconds * NS_PER_S;
+}
+
 u64 value_duration(const char *option, const char *text, u64 bare_unit_ns, bool zero_allowed)
 {
-	double ns = duration_ns(text, bare_unit_ns);
+	double ns = strchr(text, ':') ? moment_ns(text) : duration_ns(text, bare_unit_ns);
 
 	if (ns < 0 || (ns < NS_PER_US && !zero_allowed))
 		usage_error(

@@ -3,7 +3,7 @@
 
 #include "common/base.h"
 
-/* "10", "500ms", "1.5s", "2m" or "1h30m". A bare number is in `bare_unit_ns`. */
+/* "10", "500ms", "1.5s", "2m", "1h30m" or "1:30". A bare number is in `bare_unit_ns`. */
 u64 value_duration(const char *option, const char *text, u64 bare_unit_ns, bool zero_allowed);
 
 u32 value_number(const char *option, const char *text, u32 least, u32 most);

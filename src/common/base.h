@@ -17,6 +17,9 @@ typedef int64_t s64;
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
 
+/* What stands for a unit or a cgroup in the processes that are kernel threads. */
+#define KERNEL_SERVICE "[kernel]"
+
 /* Declares `item`, a pointer to each element of a GArray of `type` in turn. */
 #define for_each_item(type, item, array)                     \
 	for (__typeof__(type) *item = (void *)(array)->data; \
@@ -34,6 +37,12 @@ static inline u64 hash_mix(u64 hash, u64 word)
 {
 	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
 	return hash ^ hash >> 32;
+}
+
+/* `part` as a fraction of `whole`, or 0 if that is 0. */
+static inline double fraction_of(double part, double whole)
+{
+	return whole > 0 ? part / whole : 0;
 }
 
 /* For sorting in descending order. */

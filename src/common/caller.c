@@ -1,5 +1,6 @@
 #include "common/caller.h"
 
+#include <pwd.h>
 #include <unistd.h>
 
 static bool id_from(const char *variable, guint64 *id)
@@ -18,4 +19,13 @@ bool caller_identity(uid_t *uid, gid_t *gid)
 	*uid = user;
 	*gid = group;
 	return true;
+}
+
+const char *caller_home(void)
+{
+	uid_t uid;
+	gid_t gid;
+	const struct passwd *user = caller_identity(&uid, &gid) ? getpwuid(uid) : NULL;
+
+	return user ? user->pw_dir : g_get_home_dir();
 }

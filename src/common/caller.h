@@ -5,3 +5,6 @@
 
 /* False unless offcpu runs as root through sudo, for another user. */
 bool caller_identity(uid_t *uid, gid_t *gid);
+
+/* That user's home directory, or else our own. Valid until the next look-up of a user. */
+const char *caller_home(void);

@@ -3,19 +3,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-static GHashTable *all_frames, *all_stacks;
+#include "common/text.h"
 
-static guint mix(guint hash, u64 value)
-{
-	return (guint)(((value ^ hash) * UINT64_C(0x9e3779b97f4a7c15)) >> 32);
-}
+static GHashTable *all_frames, *all_stacks;
 
 static guint frame_hash(gconstpointer key)
 {
 	const struct frame *frame = key;
-	guint hash = mix(frame->line, (uintptr_t)frame->function);
+	u64 hash = hash_mix(hash_mix(frame->line, (uintptr_t)frame->function), frame->offset);
 
-	return mix(mix(mix(hash, (uintptr_t)frame->file), (uintptr_t)frame->module), frame->offset);
+	return hash_mix(hash_mix(hash, (uintptr_t)frame->file), (uintptr_t)frame->module);
 }
 
 static gboolean frame_equal(gconstpointer left, gconstpointer right)
@@ -77,25 +74,20 @@ const char *frame_role_name(enum frame_role role)
 
 const char *frame_name(const struct frame *frame)
 {
-	g_autofree char *module = NULL;
-	g_autofree char *name = NULL;
-
 	if (frame->function)
 		return frame->function;
 	if (!frame->module)
 		return intern("[unknown]");
-	module = g_path_get_basename(frame->module);
-	name = g_strdup_printf("%s+0x%" PRIx64, module, frame->offset);
-	return intern(name);
+	return text_interned("%s+0x%" PRIx64, text_basename(frame->module), frame->offset);
 }
 
 static guint stack_hash(gconstpointer key)
 {
 	const struct stack *stack = key;
-	guint hash = stack->depth;
+	u64 hash = stack->depth;
 
 	for (u32 i = 0; i < stack->depth; i++)
-		hash = mix(hash, (uintptr_t)stack->frames[i]);
+		hash = hash_mix(hash, (uintptr_t)stack->frames[i]);
 	return hash;
 }
 

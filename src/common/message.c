@@ -31,3 +31,13 @@ void tell(const char *format, ...)
 	print_line(format, arguments);
 	va_end(arguments);
 }
+
+void usage_error(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_line(format, arguments);
+	va_end(arguments);
+	exit(EXIT_USAGE);
+}

@@ -75,6 +75,13 @@ const char *text_interned(const char *format, ...)
 	return intern(text);
 }
 
+const char *text_typed(const char *path)
+{
+	g_autofree char *quoted = g_shell_quote(path);
+
+	return intern(strpbrk(path, " \t\n;|&<>()'\"`\\$*?[#") ? quoted : path);
+}
+
 struct figure text_duration(u64 ns)
 {
 	static const struct {
@@ -93,6 +100,19 @@ struct figure text_duration(u64 ns)
 		i++;
 	snprintf(figure.text, sizeof(figure.text), "%.*f %s", scales[i].decimals,
 		 (double)ns / scales[i].unit, scales[i].name);
+	return figure;
+}
+
+struct figure text_moment(u64 ns)
+{
+	u32 seconds = ns / NS_PER_S, minutes = seconds / 60;
+	struct figure figure;
+
+	if (minutes >= 60)
+		snprintf(figure.text, sizeof(figure.text), "%u:%02u:%02u", minutes / 60,
+			 minutes % 60, seconds % 60);
+	else
+		snprintf(figure.text, sizeof(figure.text), "%u:%02u", minutes, seconds % 60);
 	return figure;
 }
 

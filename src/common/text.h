@@ -23,8 +23,14 @@ const char *text_basename(const char *path);
 /* An interned string, made as printf would. */
 const char *text_interned(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* A path as it would be typed into a shell. Interned. */
+const char *text_typed(const char *path);
+
 /* "2.82 s", "23 ms", "0.6 ms", "45 us". */
 struct figure text_duration(u64 ns);
+
+/* A time from the window's start: "1:05", or "2:01:05". */
+struct figure text_moment(u64 ns);
 
 /* A fraction as "94%", "<1%" or "0%". */
 struct figure text_percent(double fraction);

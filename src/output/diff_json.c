@@ -6,14 +6,10 @@
 
 static json_t *run_json(const struct analysis *analysis, const struct side *total)
 {
-	json_t *notices = json_array();
-
-	for_each_pointer(char, notice, analysis->notices)
-		json_array_append_new(notices, json_text(notice));
 	return json_pack("{so sI s{ss so} sf so}", "target", json_text(analysis->profile->target),
 			 "window_ns", (json_int_t)analysis->window_ns, "verdict", "kind",
 			 verdict_name(analysis->verdict), "text", json_text(analysis->verdict_text),
-			 "rate", total->rate, "notices", notices);
+			 "rate", total->rate, "notices", json_texts(analysis->notices));
 }
 
 static json_t *side_json(const struct side *side)

@@ -9,3 +9,17 @@ const struct format formats[] = {
 	{ "pprof", ".pprof .pprof.gz .pb .pb.gz", pprof_write, true },
 	{ 0 },
 };
+
+const struct format *format_of_file(const char *path)
+{
+	g_autofree char *name = g_ascii_strdown(path, -1);
+
+	for (const struct format *format = formats; format->name; format++) {
+		g_auto(GStrv) extensions = g_strsplit(format->extensions, " ", -1);
+
+		for (char **extension = extensions; *extension; extension++)
+			if (g_str_has_suffix(name, *extension))
+				return format;
+	}
+	return NULL;
+}

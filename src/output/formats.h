@@ -26,3 +26,6 @@ format_writer text_write, json_write, folded_write, svg_write, html_write, pprof
 
 /* The first is the default; the last has no name. */
 extern const struct format formats[];
+
+/* The format that a file's extension chooses, or NULL. */
+const struct format *format_of_file(const char *path);

@@ -140,9 +140,9 @@ static int busiest_first(gconstpointer left, gconstpointer right)
 {
 	const struct thread_summary *a = *(struct thread_summary **)left;
 	const struct thread_summary *b = *(struct thread_summary **)right;
-	s64 more_ns = (b->totals.wall_ns - (s64)b->idle_ns) - (a->totals.wall_ns - (s64)a->idle_ns);
 
-	return (more_ns > 0) - (more_ns < 0);
+	return COMPARE_DOWN(a->totals.wall_ns - (s64)a->idle_ns,
+			    b->totals.wall_ns - (s64)b->idle_ns);
 }
 
 static void write_times(FILE *out, const struct totals *totals, u64 idle_ns)
@@ -197,7 +197,7 @@ static void write_services(FILE *out, const struct analysis *analysis)
 
 		fprintf(out, "<tr><td class=\"wide\">%s<td>%s<td>%s<td>%s<td>%s\n",
 			escaped(service->name), text_count(service->threads).text,
-			text_percent(machine_share(analysis, service->on_cpu_ns)).text,
+			escaped_percent(machine_share(analysis, service->on_cpu_ns)),
 			text_duration(service->runqueue_ns).text,
 			text_duration(service->blocked_ns).text);
 	}

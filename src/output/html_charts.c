@@ -5,41 +5,27 @@
 #include "common/text.h"
 #include "output/html.h"
 #include "output/markup.h"
+#include "output/time_split.h"
 
 #define MOST_COLUMNS 120
 #define MOST_BARS 36
 #define FEWEST_BARS 5
-#define SHORTEST_TURN_NS UINT64_C(1024) /* see TURN_LENGTHS */
 
 void html_time_split(FILE *out, const struct analysis *analysis)
 {
 	g_autoptr(GString) key = g_string_new(NULL);
-	/* By class, and last for idle time. */
-	u64 times[CLASS_COUNT + 1] = { 0 }, wall_ns = 0;
-	bool estimated[CLASS_COUNT + 1] = { false }, nested = false;
+	struct time_split split = time_split_of(analysis);
 
-	for_each_pointer(struct portion, portion, analysis->portions) {
-		int each = portion->idle_reason ? CLASS_COUNT : portion->cause->class;
-
-		/* The time of children that are waited for is in their parents' already. */
-		nested |= portion->thread->nested;
-		if (portion->thread->nested || portion->cause->asynchronous)
-			continue;
-		times[each] += portion->total_ns;
-		wall_ns += portion->total_ns;
-		/* Samples only divide the time on a CPU: its sum is exact. */
-		estimated[each] |= portion->estimated_ns && each != CLASS_ON_CPU;
-	}
 	fprintf(out,
 		"<h4>Where the time went, out of %.2f thread-seconds%s</h4><div class=\"split\">",
-		(double)wall_ns / NS_PER_S,
-		nested ? ", without the children that were waited for" : "");
-	for (int each = 0; each <= CLASS_COUNT; each++) {
-		bool idle = each == CLASS_COUNT;
+		(double)split.wall_ns / NS_PER_S,
+		split.without_children ? ", without the children that were waited for" : "");
+	for (int each = 0; each <= PART_IDLE; each++) {
+		bool idle = each == PART_IDLE;
 		const char *style = idle ? "idle" : class_name(each);
 		const char *title = idle ? "Idle" : class_title(each);
-		u64 ns = times[each];
-		double share = fraction_of(ns, wall_ns);
+		u64 ns = split.part_ns[each];
+		double share = fraction_of(ns, split.wall_ns);
 
 		if (!ns)
 			continue;
@@ -47,7 +33,7 @@ void html_time_split(FILE *out, const struct analysis *analysis)
 			100 * share, title);
 		g_string_append_printf(
 			key, "<li><i class=\"dot %s\"></i>%s <b>%s%s</b> <small>%s</small>", style,
-			title, estimate_mark(estimated[each]), escaped_percent(share),
+			title, estimate_mark(split.estimated[each]), escaped_percent(share),
 			text_duration(ns).text);
 	}
 	fprintf(out, "</div>\n<ul class=\"legend\">%s</ul>\n", key->str);
@@ -66,23 +52,15 @@ static GArray *timeline_columns(const struct analysis *analysis)
 	GArray *columns = g_array_new(FALSE, TRUE, sizeof(struct column));
 
 	for (u32 first = selection->from; first < selection->to; first += step) {
-		struct column column = { .start_ns =
-						 profile_slice_start(analysis->profile, first) };
+		struct column column = {
+			.start_ns = profile_slice_start(analysis->profile, first),
+			.sum = profile_sum_slices(analysis->profile, first,
+						  MIN(first + step, selection->to)),
+		};
 
-		for (u32 i = first; i < MIN(first + step, selection->to); i++) {
-			const struct slice *slice =
-				&g_array_index(analysis->profile->slices, struct slice, i);
-
-			for (int each = 0; each < CLASS_COUNT; each++) {
-				column.sum.class_ns[each] += slice->class_ns[each];
-				column.busy_ns += slice->class_ns[each];
-			}
-			column.sum.asynchronous_ns += slice->asynchronous_ns;
-			column.sum.stalls += slice->stalls;
-			column.sum.worst_stall_ns =
-				MAX(column.sum.worst_stall_ns, slice->worst_stall_ns);
-			column.length_ns = slice->end_ns - column.start_ns;
-		}
+		column.length_ns = column.sum.end_ns - column.start_ns;
+		for (int each = 0; each < CLASS_COUNT; each++)
+			column.busy_ns += column.sum.class_ns[each];
 		g_array_append_val(columns, column);
 	}
 	return columns;
@@ -254,7 +232,7 @@ void html_turn_histogram(FILE *out, const struct analysis *analysis)
 	struct histogram histogram = { .style = "on_cpu", .alarm_ns = analysis->profile->stall_ns };
 
 	for (int n = 0; n < MOST_BARS; n++) {
-		histogram.edges[n + 1] = SHORTEST_TURN_NS << n;
+		histogram.edges[n + 1] = turn_length_limit(0) << n;
 		histogram.counts[n] = n < TURN_LENGTHS ? analysis->loops.lengths[n] : 0;
 	}
 	write_histogram(out, &histogram);

@@ -152,14 +152,12 @@ static json_t *json_machine(const struct analysis *analysis)
 static json_t *json_quality(const struct analysis *analysis)
 {
 	const struct quality *quality = &analysis->quality;
-	json_t *notices = json_array();
 
-	for_each_pointer(char, notice, analysis->notices)
-		json_array_append_new(notices, json_text(notice));
 	return json_pack("{sI sI sI sI sI sI so}", "lost_events", I(quality->lost_events), "gaps",
 			 I(quality->gaps), "stackless_ns", I(analysis->stackless_ns), "cut_stacks",
 			 I(analysis->cut_stacks), "threshold_ns", I(quality->threshold_ns),
-			 "own_cpu_ns", I(quality->own_cpu_ns), "notices", notices);
+			 "own_cpu_ns", I(quality->own_cpu_ns), "notices",
+			 json_texts(analysis->notices));
 }
 
 static void put_member(FILE *out, const char *key, json_t *value)

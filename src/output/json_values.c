@@ -9,6 +9,15 @@ json_t *json_text(const char *raw)
 	return raw ? json_string_nocheck(valid) : json_null();
 }
 
+json_t *json_texts(const GPtrArray *texts)
+{
+	json_t *array = json_array();
+
+	for_each_pointer(char, text, texts)
+		json_array_append_new(array, json_text(text));
+	return array;
+}
+
 json_t *json_frame(const struct frame *frame)
 {
 	json_t *object;

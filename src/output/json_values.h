@@ -9,6 +9,9 @@
 /* A string from hostile bytes, or null. */
 json_t *json_text(const char *raw);
 
+/* An array of such strings. */
+json_t *json_texts(const GPtrArray *texts);
+
 /* An object, or null. */
 json_t *json_frame(const struct frame *frame);
 

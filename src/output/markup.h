@@ -14,12 +14,6 @@ const char *escaped_prose(const char *raw);
 /* A fraction as "94%" or "&lt;1%". */
 const char *escaped_percent(double fraction);
 
-/* `part` as a fraction of `whole`, or 0 if that is 0. */
-static inline double fraction_of(double part, double whole)
-{
-	return whole > 0 ? part / whole : 0;
-}
-
 /* What goes before a figure to mark it as an estimate. */
 static inline const char *estimate_mark(bool estimated)
 {

@@ -18,7 +18,7 @@
 
 static struct figure share_of(double part, double whole)
 {
-	return text_percent(whole > 0 ? part / whole : 0);
+	return text_percent(fraction_of(part, whole));
 }
 
 /* Time summed over threads that ran side by side is not time on a clock. */

@@ -170,6 +170,24 @@ u64 profile_slice_start(const struct profile *profile, u32 slice)
 	return slice ? g_array_index(profile->slices, struct slice, slice - 1).end_ns : 0;
 }
 
+struct slice profile_sum_slices(const struct profile *profile, u32 from, u32 to)
+{
+	struct slice sum = { .end_ns = profile_slice_start(profile, to) };
+
+	for (u32 at = from; at < to; at++) {
+		const struct slice *slice = &g_array_index(profile->slices, struct slice, at);
+
+		for (int each = 0; each < CLASS_COUNT; each++)
+			sum.class_ns[each] += slice->class_ns[each];
+		sum.idle_ns += slice->idle_ns;
+		sum.asynchronous_ns += slice->asynchronous_ns;
+		sum.stalled_ns += slice->stalled_ns;
+		sum.stalls += slice->stalls;
+		sum.worst_stall_ns = MAX(sum.worst_stall_ns, slice->worst_stall_ns);
+	}
+	return sum;
+}
+
 void totals_add(struct totals *sum, const struct totals *more)
 {
 	sum->wall_ns += more->wall_ns;

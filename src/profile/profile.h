@@ -9,7 +9,6 @@
 
 #define TURN_LENGTHS 24 /* bucket n counts turns under 2^(n + 10) ns; the last has no limit */
 #define SOURCE_CONTEXT_LINES 3
-#define KERNEL_SERVICE "[kernel]"
 
 struct process_info {
 	u32 index; /* in profile->processes */
@@ -168,6 +167,9 @@ const char *profile_source_line(const struct profile *profile, const struct fram
 
 /* When a slice began, from the window's start. For slices->len, when the last ended. */
 u64 profile_slice_start(const struct profile *profile, u32 slice);
+
+/* The sums of slices `from` up to `to` as one slice, without its `quality`. */
+struct slice profile_sum_slices(const struct profile *profile, u32 from, u32 to);
 
 /* The position of the first row of `slice` or later, in one of the profile's arrays of rows. */
 guint profile_first_row(const GArray *rows, u32 slice);

@@ -3,6 +3,8 @@
 
 #include "profile/profile.h"
 
+#define RECORDING_EXTENSION ".offcpu"
+
 /* Reads a recording, which is not trusted. NULL after a message on stderr. */
 struct profile *recording_load(const char *path);
 

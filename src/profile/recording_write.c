@@ -2,6 +2,7 @@
 
 #include "profile/recording_file.h"
 #include "profile/recording_schema.h"
+#include "profile/rows.h"
 
 struct recorder {
 	struct recording_file *file;
@@ -156,11 +157,8 @@ static void run_with(struct recorder *recorder, sqlite3_stmt *statement, const s
 static void threads_sum_up(struct recorder *recorder, const struct profile *profile, u32 slice,
 			   s64 minute)
 {
-	const GArray *rows = profile->usages;
-	guint end = profile_first_row(rows, slice + 1);
-
-	for (guint i = profile_first_row(rows, slice); i < end; i++) {
-		const struct usage *usage = &g_array_index(rows, struct usage, i);
+	for_each_row(struct usage, usage, profile->usages, slice, slice + 1)
+	{
 		const s64 *state_ns = usage->totals.state_ns;
 		s64 values[] = { minute,
 				 usage->thread,
@@ -174,41 +172,38 @@ static void threads_sum_up(struct recorder *recorder, const struct profile *prof
 	}
 }
 
+static void cause_sum_up(struct recorder *recorder, const struct tally *sum, s64 minute)
+{
+	s64 values[] = { minute,	cause_number(recorder, sum->cause),
+			 sum->total_ns, sum->max_ns,
+			 sum->stalls,	sum->stalled_ns };
+
+	sqlite3_bind_double(recorder->add_cause_minute, G_N_ELEMENTS(values) + 1, sum->count);
+	run_with(recorder, recorder->add_cause_minute, values, G_N_ELEMENTS(values));
+}
+
+/* The statement adds to what is there, so neighbours are summed first only for speed. */
 static void causes_sum_up(struct recorder *recorder, const struct profile *profile, u32 slice,
 			  s64 minute)
 {
-	g_autoptr(GHashTable) sum_of = g_hash_table_new(NULL, NULL);
-	g_autoptr(GPtrArray) sums = g_ptr_array_new_with_free_func(g_free);
-	const GArray *rows = profile->tallies;
-	guint end = profile_first_row(rows, slice + 1);
+	struct tally sum = { 0 };
 
-	for (guint i = profile_first_row(rows, slice); i < end; i++) {
-		const struct tally *tally = &g_array_index(rows, struct tally, i);
-		struct tally *sum = g_hash_table_lookup(sum_of, tally->cause);
+	for_each_row(struct tally, tally, profile->tallies, slice, slice + 1)
+	{
+		struct tally row = *tally;
 
-		if (!sum) {
-			sum = g_new0(struct tally, 1);
-			sum->cause = tally->cause;
-			g_ptr_array_add(sums, sum);
-			g_hash_table_insert(sum_of, (gpointer)tally->cause, sum);
+		if (row.flags & TALLY_UNFINISHED)
+			row.count = row.stalls = 0;
+		if (row.cause == sum.cause) {
+			rows_add_tally(&sum, &row);
+			continue;
 		}
-		if (!(tally->flags & TALLY_UNFINISHED)) {
-			sum->count += tally->count;
-			sum->stalls += tally->stalls;
-		}
-		sum->total_ns += tally->total_ns;
-		sum->stalled_ns += tally->stalled_ns;
-		sum->max_ns = MAX(sum->max_ns, tally->max_ns);
+		if (sum.cause)
+			cause_sum_up(recorder, &sum, minute);
+		sum = row;
 	}
-	for_each_pointer(struct tally, sum, sums) {
-		s64 values[] = { minute,	cause_number(recorder, sum->cause),
-				 sum->total_ns, sum->max_ns,
-				 sum->stalls,	sum->stalled_ns };
-
-		sqlite3_bind_double(recorder->add_cause_minute, G_N_ELEMENTS(values) + 1,
-				    sum->count);
-		run_with(recorder, recorder->add_cause_minute, values, G_N_ELEMENTS(values));
-	}
+	if (sum.cause)
+		cause_sum_up(recorder, &sum, minute);
 }
 
 static void slice_put(struct recorder *recorder, const struct profile *profile, u32 slice)

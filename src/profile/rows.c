@@ -74,7 +74,7 @@ static gboolean tally_alike(const void *left, const void *right)
 	       a->flags == b->flags;
 }
 
-static void tally_add(void *to, const void *row)
+void rows_add_tally(void *to, const void *row)
 {
 	const struct tally *tally = row;
 	struct tally *sum = to;
@@ -86,7 +86,7 @@ static void tally_add(void *to, const void *row)
 	sum->max_ns = MAX(sum->max_ns, tally->max_ns);
 }
 
-static const struct merger tally_merger = { tally_hash, tally_alike, tally_add };
+static const struct merger tally_merger = { tally_hash, tally_alike, rows_add_tally };
 
 static int tally_order(const void *left, const void *right)
 {

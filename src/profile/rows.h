@@ -11,5 +11,8 @@
 /* Where the rows of `slice` begin; NULL in an array that never had any. */
 void *rows_at(const GArray *rows, u32 slice);
 
+/* Adds the figures of one struct tally to another's. */
+void rows_add_tally(void *to, const void *row);
+
 /* Merges the like tallies of the last slice, and orders them by cause, flags, length and thread. */
 void rows_settle_tallies(GArray *tallies, u32 slice);

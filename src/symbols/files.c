@@ -43,7 +43,7 @@ static guint identity_hash(gconstpointer key)
 {
 	const struct identity *identity = key;
 
-	return identity->inode * 31 + identity->device;
+	return hash_mix(identity->device, identity->inode);
 }
 
 static gboolean identity_equal(gconstpointer left, gconstpointer right)

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "symbols/image.h"
+
 /* The words of runtime.moduledata. Each slice is a pointer, a length and a capacity. */
 enum {
 	MODULE_HEADER = 0,
@@ -26,21 +28,6 @@ static const struct layout {
 	{ 0x08010000fffffff0, 35, false },
 	{ 0x08010000fffffff1, 37, true },
 };
-
-static Elf_Scn *section_named(Elf *elf, const char *wanted)
-{
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names))
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const Elf64_Shdr *header = elf64_getshdr(section);
-
-		if (header && !g_strcmp0(elf_strptr(elf, names, header->sh_name), wanted))
-			return section;
-	}
-	return NULL;
-}
 
 bool go_file_is_go(Elf *elf)
 {

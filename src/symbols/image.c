@@ -135,9 +135,8 @@ Elf *image_elf(struct image *image)
 	return gelf_getclass(image->elf) == ELFCLASS64 ? image->elf : NULL;
 }
 
-Elf_Scn *image_section(struct image *image, const char *name)
+Elf_Scn *section_named(Elf *elf, const char *name)
 {
-	Elf *elf = image_elf(image);
 	size_t names;
 
 	if (!elf || elf_getshdrstrndx(elf, &names))
@@ -150,6 +149,11 @@ Elf_Scn *image_section(struct image *image, const char *name)
 			return section;
 	}
 	return NULL;
+}
+
+Elf_Scn *image_section(struct image *image, const char *name)
+{
+	return section_named(image_elf(image), name);
 }
 
 Elf_Data *image_section_data(struct image *image, const char *name)

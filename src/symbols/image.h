@@ -35,6 +35,7 @@ size_t image_size(const struct image *image);
 Elf *image_elf(struct image *image);
 
 /* The section called `name`, if the file holds its contents. */
+Elf_Scn *section_named(Elf *elf, const char *name);
 Elf_Scn *image_section(struct image *image, const char *name);
 
 /* The contents of the section called `name`, or NULL if there are none. */

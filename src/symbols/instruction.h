@@ -3,9 +3,8 @@
 
 #include "common/base.h"
 
-#define MAX_INSTRUCTION_BYTES                                               \
-	32 /* more than any has, so that decoding need not check its bounds \
-	    */
+/* More than any has, so that decoding need not check its bounds. */
+#define MAX_INSTRUCTION_BYTES 32
 
 struct instruction {
 	u8 size;

@@ -20,7 +20,7 @@ static int compare_starts(gconstpointer left, gconstpointer right)
 {
 	const struct range *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return COMPARE_DOWN(b->start, a->start);
 }
 
 void ranges_sort(GArray *ranges)

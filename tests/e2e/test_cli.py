@@ -97,13 +97,28 @@ def test_duration(service, typed, window):
     assert window <= attach(service, duration=typed)["window_ns"] < window + 200 * MS
 
 
+def test_equals_sign_after_a_short_option(service):
+    assert pids(report(f"-p={service.pid}", "-d=100ms")) == {service.pid}
+
+
+@pytest.mark.parametrize("command, name, mention", [
+    ("report", "slow.offcpu", "offcpu record"), ("report", "slow.PNG", "--format"),
+    ("record", "slow.html", "offcpu report")])
+def test_no_file_is_other_than_its_name_says(service, command, name, mention):
+    path = scratch() / name
+    path.write_text("earlier")
+    assert_refused(offcpu(command, "-p", service.pid, "-d", "100ms", "-o", path), 2, mention)
+    assert path.read_text() == "earlier"
+
+
 @pytest.mark.slow
 def test_default_duration(service):
     assert report("-p", service.pid)["window_ns"] == approx(10 * SECOND, rel=0.05)
 
 
 @pytest.mark.parametrize("option, value", [
-    *(("-d", value) for value in ("0", "-1", "soon", "5parsecs", "", "nan", "inf", "1e30")),
+    *(("-d", value) for value in ("0", "-1", "soon", "5parsecs", "", "nan", "inf", "1e30",
+                                  "1:5", "1:60", ":30")),
     *(("--stack-rate", value) for value in ("-1", "fast", "1.5", "99999999999999999999")),
     *(("--hz", value) for value in ("-1", "often", "1000000000")),
     *(("--stall", value) for value in ("-5ms", "long")),
@@ -117,7 +132,11 @@ def test_bad_value(service, option, value):
 
 @pytest.mark.parametrize("words, mention", [
     (["frobnicate"], "frobnicate"),
+    (["-p", "1"], "offcpu report -p"),
     (["report"], "-p"),
+    (["report", "slow.offcpu"], "-i before"),
+    (["record", "slow.offcpu"], "-o before"),
+    (["doctor", "1"], "-p before"),
     (["report", "--"], "-p|command"),
     (["report", "-p"], "-p"),
     (["report", "-n", ""], "-n|name"),

@@ -1,4 +1,5 @@
 """`record`, and `report -i`: the same result as live, and nothing lost when things go wrong."""
+import gzip
 import json
 import os
 import random
@@ -78,12 +79,16 @@ def test_stretches(recorded):
     assert first["window_ns"] + rest["window_ns"] == live["window_ns"]
     assert "child" not in [finding["class"] for finding in first["findings"]]
     assert rest.finding("child")["count"] == live.finding("child")["count"]
+    # As top and the report print times.
+    assert dict(report("-i", path, "--to", "0:01.0")) == dict(first)
+    assert dict(report("-i", path, "--from", "+1.00 s")) == dict(rest)
     assert report("-i", path, "--from", "1.1s", "--to", "1.2s")["window_ns"] > 0
 
 
 @pytest.mark.parametrize("arguments, mention", [
     (["--from", "1h"], "past the end"), (["--from", "2s", "--to", "1s"], "later than"),
-    (["--from", "soon"], "soon"), (["-p", "1"], "-i"), (["-d", "1s"], "--to")])
+    (["--from", "soon"], "soon"), (["-p", "1"], "-i"), (["-d", "1s"], "--to"),
+    (["--from", "1:00"], "past the end"), (["--stall", "50ms"], "--stall.*record")])
 def test_bad_stretch(arguments, mention):
     assert_refused(offcpu("report", "-i", FIXTURE, *arguments), 2, mention)
 
@@ -94,8 +99,18 @@ def test_bad_usage(service):
     assert_refused(offcpu("record", "-p", service.pid, "-o", "-"), 2, "regular file")
 
 
+def test_binary_report_is_not_printed_on_a_terminal(service):
+    path = scratch() / "run.offcpu"
+    ours, theirs = os.openpty()
+    with open(ours), open(theirs) as terminal:
+        done = offcpu("record", "-p", service.pid, "-d", "100ms", "-o", path, "--format", "pprof",
+                      stdout=terminal)
+    assert done.returncode == 2 and "terminal" in done.stderr
+    assert not path.exists()
+
+
 def test_report_does_not_replace_its_input():
-    path = shutil.copy(FIXTURE, scratch())
+    path = shutil.copy(FIXTURE, scratch() / "run")
     assert_refused(offcpu("report", "-i", path, "-o", path), 2, "-o")
     report("-i", path)
 
@@ -192,6 +207,7 @@ def test_failure_keeps_an_existing_file(service, fault):
 @pytest.mark.parametrize("change, cause", [
     (lambda data: b"", "empty"),
     (lambda data: b'{"schema": 1}', "not a recording"),
+    (gzip.compress, "gunzip"),
     (lambda data: data[:len(data) // 2], "truncated"),
     (lambda data: data[:63] + b"\x09" + data[64:], "version 9.*upgrade"),
     (lambda data: data[:68] + bytes(4) + data[72:], "another program's"),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from exports import made_up
 from harness import marked_line, offcpu, scratch, start
 from servers import http_load, nginx, wait_until
 from tmux import Screen
@@ -233,19 +234,37 @@ def test_picker_attaches():
 
 @slow
 def test_data_stays_when_the_target_exits_and_is_saved():
-    target, screen = watch_swap()
+    home = scratch()
+    target, screen = watch_swap(env={"HOME": home})
     target.stop()
     rows = re.search(ranked(FIRST, SECOND), screen.wait("target exited"), re.M)[0]
     screen.press("S", "C-u")
     screen.type("no/such/place\n")
     screen.wait("no/such/place.*No such")
     screen.press("S", "C-u")
-    screen.type("kept\n")
+    screen.type("~/kept\n")
     screen.wait("Saved")
+    screen.press("S", "C-u")
+    screen.type("~/kept\n")
+    screen.wait("kept exists")
     screen.press("q")
     assert screen.back_in_shell() == 0
-    assert stat.S_IMODE((screen.directory / "kept").stat().st_mode) == 0o600
-    Screen("-i", screen.directory / "kept").wait("recording", re.escape(rows))
+    assert stat.S_IMODE((home / "kept").stat().st_mode) == 0o600
+    Screen("-i", home / "kept").wait("recording", re.escape(rows))
+    Screen("-i", "-", before=f"cat {home}/kept | ").wait("recording", re.escape(rows))
+
+
+def test_keys_are_answered_while_a_flame_graph_is_made():
+    screen = Screen("-i", made_up("stacks", "30000"))
+    screen.wait("CLASS")
+    screen.type("4?")
+    screen.wait("pause or resume")
+    screen.type("?/start_22\n")
+    screen.wait(r"of wall time +start_22", without="working")
+    screen.type("m")
+    screen.wait("on-cpu time", "There is no such time")
+    screen.type("mq")
+    assert screen.back_in_shell() == 0
 
 
 @slow

@@ -1,8 +1,8 @@
-/* Choosing a process, when the command line names none. */
+#include "cli/picker.h"
+
 #include "capture/candidates.h"
 #include "common/clock.h"
 #include "tui/table.h"
-#include "tui/tui.h"
 
 #define REFRESH_NS (2 * NS_PER_S)
 
@@ -87,7 +87,7 @@ static pid_t take_key(struct table *table, struct prompt *filter, int key)
 	return key == 'q' || key == KEY_F(10) ? 0 : -1;
 }
 
-pid_t tui_pick_process(void)
+pid_t pick_process(void)
 {
 	static const struct table_kind kind = { .columns = columns,
 						.fill = fill,

@@ -1,0 +1,16 @@
+/* Where wall time went, as the bar at the top of every report shows it. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+/* After the classes. */
+#define PART_IDLE CLASS_COUNT
+
+/* Children that are waited for are left out: their time is in their parents' already. */
+struct time_split {
+	u64 wall_ns, part_ns[PART_IDLE + 1];
+	bool estimated[PART_IDLE + 1];
+	bool without_children; /* there were some to leave out */
+};
+
+struct time_split time_split_of(const struct analysis *analysis);

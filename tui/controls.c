@@ -96,13 +96,16 @@ bool filter_matches(const char *filter, const char *text)
 	return text && strcasestr(text, filter);
 }
 
-static void draw_fitting_hints(struct pen *pen, const char *hints, int reserved)
+static void draw_fitting_hints(struct pen *pen, const char *hints, int reserved,
+			       const char *dead_keys)
 {
 	g_auto(GStrv) each = g_strsplit(hints, "|", -1);
 
 	for (char **hint = each; *hint; hint++) {
 		char *action = strchr(*hint, ' ');
 
+		if (action == *hint + 1 && strchr(dead_keys, **hint))
+			continue;
 		if (pen_measure(*hint) + 2 > pen_room(pen) - reserved)
 			break;
 		*action++ = '\0';
@@ -111,12 +114,12 @@ static void draw_fitting_hints(struct pen *pen, const char *hints, int reserved)
 	}
 }
 
-void hints_draw(struct pen *pen, const char *some, const char *always)
+void hints_draw(struct pen *pen, const char *some, const char *always, const char *dead_keys)
 {
 	int reserved = pen_measure(always) + 2;
 
 	for (const char *bar = always; (bar = strchr(bar, '|')); bar++)
 		reserved++;
-	draw_fitting_hints(pen, some, reserved);
-	draw_fitting_hints(pen, always, 0);
+	draw_fitting_hints(pen, some, reserved, dead_keys);
+	draw_fitting_hints(pen, always, 0, dead_keys);
 }

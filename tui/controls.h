@@ -28,5 +28,8 @@ void prompt_draw(const struct prompt *prompt, struct pen *pen);
 /* Whether `text`, which may be NULL, holds what was typed, in either case. */
 bool filter_matches(const char *filter, const char *text);
 
-/* Draws "key action|key action" on one line: as many of `some` as fit, then all of `always`. */
-void hints_draw(struct pen *pen, const char *some, const char *always);
+/*
+ * Draws "key action|key action" on one line: as many of `some` as fit, then all of `always`.
+ * Those whose key is a letter in `dead_keys` are left out.
+ */
+void hints_draw(struct pen *pen, const char *some, const char *always, const char *dead_keys);

@@ -18,7 +18,7 @@ static const struct {
 	{ "Time", NULL },
 	{ "w", "a window of 1 s, 10 s, 60 s or all" },
 	{ "p Space", "pause or resume the screen; measuring goes on" },
-	{ "[ ]", "move the window back or forwards along the timeline" },
+	{ "[ ]", "move the window back or forwards, by half its length" },
 	{ "r", "reset: count from now" },
 	{ "Showing", NULL },
 	{ "/ s", "filter by a word; sort by the next column" },

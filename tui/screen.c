@@ -48,11 +48,16 @@ static void draw_title(const struct tui *tui, struct pen *pen)
 	const char *state = describe_state(tui);
 	g_autofree char *badge = state ? g_strdup_printf(" %s ", state) : g_strdup("");
 	g_autofree char *window = describe_window(tui);
-	g_autoptr(GString) title = g_string_new(tui->profile->target);
+	g_autoptr(GString) title = g_string_new(NULL);
 	int right = pen_measure(window) + pen_measure(badge) + 3;
+	g_autofree char *target = NULL;
 
 	if (tui->analysis)
 		count_threads(tui->analysis, title);
+	/* A long command line loses its middle, not the pid at its end. */
+	target = text_elided(tui->profile->target,
+			     MAX(COLS - 1 - right - pen_measure(title->str), SMALLEST_WIDTH));
+	g_string_prepend(title, target);
 	pen_put(pen, STYLE_BAND, " ");
 	pen_field(pen, STYLE_BAND, pen_room(pen) - right, FIT_LEFT, title->str);
 	pen_print(pen, STYLE_BAND, "  %s ", window);
@@ -121,7 +126,7 @@ static void draw_footer(const struct tui *tui, struct pen *pen)
 	else if (tui->filter.label)
 		prompt_draw(&tui->filter, pen);
 	else
-		hints_draw(pen, tui_view(tui)->hints, "? help|q quit");
+		hints_draw(pen, tui_view(tui)->hints, "? help|q quit", tui_dead_keys(tui));
 }
 
 static void draw_everything(struct tui *tui, struct pen *pen)

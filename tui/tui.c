@@ -1,4 +1,6 @@
 /* The state of the screens, and the keys that work in all of them. */
+#include <string.h>
+
 #include "common/text.h"
 #include "tui/view.h"
 
@@ -16,6 +18,15 @@ const struct view *tui_tab(const struct tui *tui, int index)
 const struct view *tui_view(const struct tui *tui)
 {
 	return tui->page ?: tui->tab;
+}
+
+const char *tui_dead_keys(const struct tui *tui)
+{
+	if (tui->live)
+		return "";
+	if (!tui->ending)
+		return "p rS";
+	return tui->window.end ? "r" : "p r";
 }
 
 static void adopt(struct tui *tui, const struct study *study)
@@ -200,8 +211,8 @@ static bool window_key(struct tui *tui, int key)
 	} else if (key == '[' || key == ']') {
 		window_step(&tui->window, tui->profile, key == ']');
 	} else if (key == 'p' || key == ' ') {
-		tui->window.end = tui->window.end || !tui->live ? 0 : count;
-	} else if (key == 'r' && tui->live) {
+		tui->window.end = tui->window.end ? 0 : count;
+	} else if (key == 'r') {
 		tui->window.origin = tui->profile->fence = count;
 		tui->window.end = 0;
 	} else {
@@ -215,6 +226,8 @@ static bool common_key(struct tui *tui, int key)
 {
 	const struct view *view = tui_view(tui);
 
+	if (key <= CHAR_MAX && strchr(tui_dead_keys(tui), key))
+		return false;
 	switch (key) {
 	case 'q':
 	case KEY_F(10):
@@ -250,7 +263,7 @@ static bool common_key(struct tui *tui, int key)
 		tui->unfolded = !tui->unfolded;
 		return true;
 	case 'S':
-		if (tui->services.save && tui->profile->slices->len)
+		if (tui->profile->slices->len)
 			ask_where_to_save(tui);
 		return false;
 	default:

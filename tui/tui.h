@@ -5,11 +5,11 @@
 
 struct tui;
 
-/* What the screens need from their caller. Either function may be NULL. */
+/* What the screens need from their caller. A recording needs neither function. */
 struct tui_services {
 	/* Writes a new recording. Returns 0, or a negative errno after a message. */
 	int (*save)(const struct profile *profile, const char *path);
-	/* The end of what a launched command has printed. Free it. */
+	/* The end of what a launched command has printed; free it. NULL if there is no command. */
 	char *(*command_output)(void *context);
 	void *context;
 };

@@ -63,6 +63,9 @@ extern const struct view detail_view, help_view, notices_view;
 const struct view *tui_tab(const struct tui *tui, int index);
 void tui_show_tab(struct tui *tui, const struct view *tab);
 
+/* The letters that do nothing now, as "p" does in a recording. */
+const char *tui_dead_keys(const struct tui *tui);
+
 /* The view on the screen. */
 const struct view *tui_view(const struct tui *tui);
 
@@ -86,7 +89,7 @@ void detail_heading(struct pen *pen, const char *title, const char *remark);
 struct selection window_slices(const struct window *window, const struct profile *profile);
 void window_next_length(struct window *window);
 
-/* Moves its end by one slice, forwards or back. */
+/* Moves its end by half its length, forwards or back. */
 void window_step(struct window *window, const struct profile *profile, bool forwards);
 
 /* Folds what the window can no longer reach. */

@@ -38,14 +38,16 @@ void window_next_length(struct window *window)
 
 void window_step(struct window *window, const struct profile *profile, bool forwards)
 {
-	u32 end = window_slices(window, profile).to;
+	u32 count = profile->slices->len, first_end = MAX(window->origin, profile->folded) + 1;
+	u32 end = window_slices(window, profile).to, step;
 
 	/* All of the time cannot move. */
-	window->length_ns = window->length_ns ?: NS_PER_S;
+	window->length_ns = window->length_ns ?: lengths[0];
+	step = MAX(window->length_ns / NS_PER_S / 2, 1);
 	if (forwards)
-		window->end = end < profile->slices->len ? end + 1 : 0;
+		window->end = end < count ? MIN(end + step, count) : 0;
 	else
-		window->end = end > MAX(window->origin, profile->folded) + 1 ? end - 1 : end;
+		window->end = end > first_end ? end - MIN(step, end - first_end) : end;
 }
 
 void window_fold(const struct window *window, struct profile *profile)

@@ -65,7 +65,7 @@ static void draw(struct table *table, const struct prompt *filter)
 	if (filter->label)
 		prompt_draw(filter, &footer);
 	else
-		hints_draw(&footer, "Enter attach|↑↓ choose|/ filter|s sort", "q quit");
+		hints_draw(&footer, "Enter attach|↑↓ choose|/ filter|s sort", "q quit", "");
 	refresh();
 }
 

@@ -77,7 +77,7 @@ def test_first_screen_and_detail_of_blocked_nginx():
     server = nginx(f"location / {{ content_by_lua_file {handler}; }}")
     http_load(server.port, clients=2)
     screen = Screen("-p", server.workers[0])
-    screen.wait("nginx", "blocked", r"^ pipe +~?\d+% .* ms.* handler\.lua:3", r"^ stalls +\S",
+    screen.wait(rf"nginx.*\({server.workers[0]}\)", "blocked", r"^ pipe +~?\d+% .* ms.* handler\.lua:3", r"^ stalls +\S",
                 r'local token = pipe:read\("\*a"\)', r"offcpu uses [\d.]+% CPU", "q quit")
     screen.press("Enter")
     screen.wait(r"▸ +3 │ +local token", r"2 │ +local pipe", "sleep 0.02", "^ fix ", "^ woken ")
@@ -252,6 +252,15 @@ def test_data_stays_when_the_target_exits_and_is_saved():
     assert stat.S_IMODE((home / "kept").stat().st_mode) == 0o600
     Screen("-i", home / "kept").wait("recording", re.escape(rows))
     Screen("-i", "-", before=f"cat {home}/kept | ").wait("recording", re.escape(rows))
+
+
+def test_recording_offers_only_keys_that_work():
+    screen = Screen("-i", made_up("shop"), "--to", "2s", size=(160, 24))
+    screen.wait("0:00-0:02", "move in time", without="pause|save|reset")
+    screen.type("p rS?")
+    screen.wait("0:00-0:02", "Help")
+    screen.type("?]")
+    screen.wait("0:00-0:04")
 
 
 def test_keys_are_answered_while_a_flame_graph_is_made():

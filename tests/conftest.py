@@ -13,6 +13,18 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks as slow the later cases of a `quick_once` test, and unit tests under /slow/."""
+    seen = set()
+    for item in items:
+        test = item.nodeid.partition("[")[0]
+        if (test in seen and item.get_closest_marker("quick_once")
+                or isinstance(item, UnitCase) and "/slow/" in item.name):
+            item.add_marker("slow")
+        seen.add(test)
+
+
 class UnitProgram(pytest.File):
     """A g_test program that `make unit` has built."""
 

@@ -32,6 +32,7 @@ def assert_runqueue_matches_schedstat(report, tid, during, lifetime):
     assert 0.98 * during - MS <= report.thread(tid=tid)["runqueue_ns"] <= 1.02 * lifetime + 5 * MS
 
 
+@pytest.mark.slow
 @two_cpus
 def test_sleeper_moved_between_cpus():
     report, [[asleep, moves]] = run("migrating")
@@ -50,6 +51,7 @@ def test_runqueue_time_beside_a_spinner():
     assert_runqueue_matches_schedstat(report, tid, during, lifetime)
 
 
+@pytest.mark.slow
 @two_cpus
 def test_futex_ping_pong_across_cpus():
     report, players = run("futex-ping-pong")
@@ -69,6 +71,7 @@ def test_short_command_has_a_stack_for_every_wait():
         report.thread()["blocked_ns"], rel=0.01)
 
 
+@pytest.mark.slow
 def test_long_wait_among_many_short_ones_is_never_missed():
     report, [[short_waits]] = run("needles")
     assert short_waits > 20_000
@@ -79,6 +82,7 @@ def test_long_wait_among_many_short_ones_is_never_missed():
     assert report.wait("pipe")["estimated"]
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("scenario", ["thread-churn", "child-churn"])
 def test_tasks_that_come_and_go(scenario):
     report, lives = run(scenario)
@@ -132,6 +136,7 @@ def test_hung_process_gets_a_full_answer():
     assert functions(stuck, "kernel")
 
 
+@pytest.mark.slow
 def test_long_idle_shell_never_exceeds_the_window():
     shell = start("bash", "-c", "echo ready; read; sleep 3; exit")
     time.sleep(0.3)

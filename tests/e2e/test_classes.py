@@ -46,6 +46,7 @@ def waits_of(kinds, polled):
             *((polled, call) for call in ("poll", "ppoll", "select", "epoll"))]
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("kind, call", [*waits_of(["tcp4", "tcp6", "udp", "unix"], "tcp4"),
                                         ("tcp6", "epoll"), ("udp", "poll"), ("unix", "select")])
 def test_network_names_the_peer(kind, call):
@@ -53,6 +54,7 @@ def test_network_names_the_peer(kind, call):
     assert peer and peer in finding["resource"]
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("kind, call", [*waits_of(["pipe", "fifo", "socketpair"], "pipe"),
                                         ("socketpair", "poll")])
 def test_pipe_names_the_process_at_the_other_end(kind, call):
@@ -64,6 +66,7 @@ def test_full_pipe_names_its_reader():
     assert "cat" in run_class("pipe_full", "pipe")["resource"]
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("scenario", ["child_waitpid", "child_waitid_pidfd", "child_poll_pidfd",
                                       "child_system"])
 def test_child_names_the_command_line(scenario):

@@ -59,6 +59,7 @@ def test_help_has_examples(command):
     assert max(map(len, done.stdout.splitlines())) <= 80
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("words", [["-p", "{0},{1}"], ["-p", "{0}\n{1}\n"], ["-p", "{0} {1}"],
                                    ["-p", "{0}", "-p", "{1}"], ["-p", "{0},{1},{0}"]])
 def test_several_pids(service, words):
@@ -91,7 +92,8 @@ def test_pid_covers_present_and_future_descendants():
     assert {shell.pid, int(shell.ready), late_child} <= pids(watch.result(signal.SIGINT))
 
 
-@pytest.mark.parametrize("typed, window", [("1", SECOND), ("0.3", 300 * MS), ("250ms", 250 * MS),
+@pytest.mark.quick_once
+@pytest.mark.parametrize("typed, window", [("0.3", 300 * MS), ("1", SECOND), ("250ms", 250 * MS),
                                            ("0.4s", 400 * MS), ("0.005m", 300 * MS)])
 def test_duration(service, typed, window):
     assert window <= attach(service, duration=typed)["window_ns"] < window + 200 * MS

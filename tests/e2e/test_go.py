@@ -56,6 +56,7 @@ def observe(go, name, scene, mode):
     return target, attach(target, duration="200ms")
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("mode", ["again", "once"])
 @pytest.mark.parametrize("name", slow_after_first(BUILDS))
 def test_system_call(go, name, mode):
@@ -66,6 +67,7 @@ def test_system_call(go, name, mode):
     assert wait["site"]["function"] == "main.sleepInKernel"
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("mode", ["again", "once"])
 @pytest.mark.parametrize("name", slow_after_first(WITH_C))
 def test_cgo_call(go, name, mode):

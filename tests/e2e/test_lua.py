@@ -63,6 +63,7 @@ def check_stacks(report, stacks):
     assert order == ["usleep", "C.usleep", "qsort_r", "C.qsort", "scene", "lua_pcall"]
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("jit", ["-jon", "-joff"])
 def test_waits_that_end(luajit, jit):
     report = launch(luajit, jit, WORKLOADS / STACKS, "ending", env=ENV)
@@ -81,6 +82,7 @@ def lines(wait):
     return [line for _, _, line in language_stack(wait, "lua")]
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("coroutine", [[], ["coroutine"]], ids=["main", "coroutine"])
 @pytest.mark.parametrize("jit", slow_after_first(["-jon", "-joff"]))
 @pytest.mark.parametrize("loop, waiting_in", [("sleep", "usleep"), ("stitched", "os.execute")])
@@ -95,6 +97,7 @@ def test_wait_in_a_hot_loop(luajit, loop, waiting_in, jit, coroutine):
     assert "lua_cpcall" in functions(wait)
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("coroutine", [[], ["coroutine"]], ids=["main", "coroutine"])
 @pytest.mark.parametrize("jit", slow_after_first(["-jon", "-joff"]))
 def test_preempted_in_a_hot_loop(luajit, jit, coroutine):
@@ -125,6 +128,7 @@ def test_read_of_a_file():
     assert site_of(wait) == ["(command line)", 3]
 
 
+@pytest.mark.slow
 def test_freed_code_does_not_lend_its_names():
     script = r"""local ffi = require("ffi") ffi.cdef("int usleep(unsigned);") ffi.C.usleep(1e5)
         for n = 10, 39 do
@@ -162,6 +166,7 @@ def test_idle_nginx_has_no_lua_frames():
     assert "[unreadable Lua frame]" not in functions(wait)
 
 
+@pytest.mark.slow
 def test_build_without_gc64_keeps_the_native_stack():
     report = launch(build("lua_narrow.c"))
     wait = report.wait(function="luaJIT_setmode")

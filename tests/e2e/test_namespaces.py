@@ -51,6 +51,7 @@ def test_container_seen_from_outside():
     assert result.finding("sleep", "<module>")["source"] == "while 1: time.sleep(0.02)"
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("depth", [1, 2], ids=["beside", "deeper"])
 def test_offcpu_in_a_container(depth):
     inner = ["unshare", "--pid", "--fork"] * (depth - 1)

@@ -11,6 +11,7 @@ def script(name, *arguments, **options):
                           stdin=subprocess.DEVNULL, timeout=5 * PATIENCE, **options)
 
 
+@pytest.mark.slow
 def test_demo_finds_both_faults_of_its_service():
     done = script("demo", "--format", "json")
     assert done.returncode == 0, done.stderr

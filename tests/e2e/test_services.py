@@ -14,6 +14,7 @@ def threaded_server(path, pause=0.0):
     return attach(server, "--stall", "0", duration="500ms")
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("path", ["pool", "lock", "future"])
 def test_request_threads_that_wait_for_each_other(path):
     report = threaded_server(path)

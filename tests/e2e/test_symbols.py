@@ -174,6 +174,7 @@ def test_a_program_on_overlayfs():
     assert_lines(launch("unshare", "--mount", "sh", "-ec", script).wait("sleep", "inner"))
 
 
+@pytest.mark.slow
 def test_late_perf_map_entry_in_a_namespace():
     directory = copy_of(build(ODD, "-static", "-Wl,--no-fatal-warnings"))
     (directory / "tmp").mkdir()
@@ -229,6 +230,7 @@ def test_a_frame_chain_that_refers_to_itself_is_marked():
     assert len(names) < 10
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("mode, leaf", [
     ("signal", "handler"), ("vfork", "vfork"), ("popen", "popen"), ("vdso", "clock_gettime")])
 def test_unusual_frames_lead_to_main(mode, leaf):

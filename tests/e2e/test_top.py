@@ -70,14 +70,14 @@ def test_failure_is_told_on_the_shell_screen():
     assert screen.back_in_shell() == 1
 
 
-@slow
 def test_first_screen_and_detail_of_blocked_nginx():
     handler = scratch() / "handler.lua"
     handler.write_text(HANDLER)
     server = nginx(f"location / {{ content_by_lua_file {handler}; }}")
     http_load(server.port, clients=2)
     screen = Screen("-p", server.workers[0])
-    screen.wait(rf"nginx.*\({server.workers[0]}\)", "blocked", r"^ pipe +~?\d+% .* ms.* handler\.lua:3", r"^ stalls +\S",
+    screen.wait(rf"nginx.*\({server.workers[0]}\)", "blocked",
+                r"^ pipe +~?\d+% .* ms.* handler\.lua:3", r"^ stalls +\S",
                 r'local token = pipe:read\("\*a"\)', r"offcpu uses [\d.]+% CPU", "q quit")
     screen.press("Enter")
     screen.wait(r"▸ +3 │ +local token", r"2 │ +local pipe", "sleep 0.02", "^ fix ", "^ woken ")

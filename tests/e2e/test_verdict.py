@@ -62,6 +62,7 @@ def test_deadlock_is_never_idle():
     assert not any("lock_both" in functions(wait) for wait in report["idle"])
 
 
+@pytest.mark.slow
 def test_process_stuck_on_a_file_lock_is_never_idle():
     path = scratch() / "lock"
     start("flock", path, "sh", "-c", "echo ready; exec sleep 60")
@@ -90,6 +91,7 @@ def test_healthy_nginx():
     assert_healthy(attach(nginx, "--stall", "100ms", duration="500ms"))
 
 
+@pytest.mark.slow
 def test_idle_redis():
     assert_healthy(attach(servers.redis(), "--stall", "100ms", duration="500ms"))
 
@@ -136,6 +138,7 @@ def assert_stalls(report, function, part, count=5):
     assert sum(stall[part] for stall in stalls) > count * 35 * MS
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("call", ["epoll", "poll", "select"])
 def test_loop_that_only_waits_for_requests_is_idle(call):
     report = drive(event_loop(call), b".", "--stall", "30ms", times=0)
@@ -143,6 +146,7 @@ def test_loop_that_only_waits_for_requests_is_idle(call):
     assert "loop" in report.finding(function=f"loop_{call}", among=report["idle"])["reason"]
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("mode", [[], ["busy"]], ids=["calm", "busy"])
 @pytest.mark.parametrize("call", ["epoll", "poll", "select"])
 def test_blocking_call_stalls_the_loop(call, mode):
@@ -171,6 +175,7 @@ def test_nested_epoll_is_what_it_polls():
     assert_stalls(report, "handle_nested", "blocked_ns")
 
 
+@pytest.mark.slow
 def test_private_loop_around_a_child_is_a_pipe_wait():
     report = drive(event_loop("epoll"), b"p")
     finding = first(report, "blocked", "pipe")
@@ -184,6 +189,7 @@ def test_stall_counts_the_connections_kept_waiting():
     assert max(stall["ready"] for stall in report["stalls"]) in (3, 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("threshold", ["0", "500ms"])
 def test_stall_threshold(threshold):
     report = drive(event_loop("epoll"), b"s", "--stall", threshold, times=2)
@@ -244,6 +250,7 @@ def cpu_groups():
     parent.rmdir()
 
 
+@pytest.mark.quick_once
 @pytest.mark.parametrize("limit_on_parent", [False, True], ids=["own", "parent"])
 def test_cpu_quota_is_throttling_not_contention(cpu_groups, limit_on_parent):
     parent, child = cpu_groups
@@ -264,12 +271,14 @@ def test_cpu_quota_is_throttling_not_contention(cpu_groups, limit_on_parent):
     assert "20" in finding["resource"].replace(parent.name, "")
 
 
+@pytest.mark.slow
 def test_timer_is_the_waker_not_the_task_it_interrupted():
     service("cpu-hog")
     finding = attach(service("pinned-sleeper"), duration="500ms").finding("sleep", "slow_worker")
     assert "timer" in finding["waker"]["name"]
 
 
+@pytest.mark.slow
 def test_time_summed_over_threads_is_labelled():
     crowd = service("crowd")
     report = attach(crowd)

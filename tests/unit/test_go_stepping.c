@@ -158,8 +158,8 @@ static void test_every_instruction(gconstpointer flags)
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
-	g_test_add_data_func("/go_stepping/plain", "", test_every_instruction);
-	g_test_add_data_func("/go_stepping/external", "-ldflags=-linkmode=external",
+	g_test_add_data_func("/go_stepping/slow/plain", "", test_every_instruction);
+	g_test_add_data_func("/go_stepping/slow/external", "-ldflags=-linkmode=external",
 			     test_every_instruction);
 	return g_test_run();
 }

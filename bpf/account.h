@@ -28,6 +28,23 @@ PURE __u64 least(__u64 a, __u64 b)
 	return a < b ? a : b;
 }
 
+/* Without a branch, as each would double the verifier's work. */
+PURE __u64 bit_length(__u32 value)
+{
+	__u64 rest = value, length = 0;
+
+#pragma GCC unroll 5
+	for (__u64 bits = 16; bits; bits /= 2) {
+		__u64 high = -(rest >> bits);
+
+		__asm__ volatile("" : "+r"(high));
+		high = (high >> 63) * bits;
+		rest >>= high;
+		length += high;
+	}
+	return length + rest;
+}
+
 PURE void account_mark(struct account *account)
 {
 	__asm__ volatile("" ::: "memory");

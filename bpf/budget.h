@@ -12,6 +12,12 @@
 #define STACKS_PER_DOUBLING 16
 #define BURST_NS 2000000000ULL
 
+/* So many of an interpreter's frames cost as much as the rest of a stack, and count as one. */
+#define FRAMES_A_STACK 40
+
+#define STRATUM_BITS 12
+#define STRATA (1 << STRATUM_BITS)
+
 /* Waits this long may draw on half the rate however many short ones there are. */
 #define LONG_WAIT_NS 10000000ULL
 
@@ -22,13 +28,25 @@ struct budget {
 };
 
 /*
- * A thread's short waits, laid end to end, are cut into strides, and one random point in each is
- * taken. That is unbiased, and the thread's total is never out by more than a stride.
+ * Short waits, laid end to end, are cut into strides, and one random point in each is taken. That
+ * is unbiased, and their total is never out by more than a stride.
  */
 struct stride {
 	__s64 progress;
 	__u64 point, length;
 };
+
+/*
+ * Which of the STRATA rows of strides a wait is laid in. A thread's waits of one length from one
+ * place tend to be of one finding, whose total is then nearly exact, where a mixed row would leave
+ * it to chance. Nothing worse comes of two sharing a row.
+ */
+PURE __u64 stratum_of(__u32 thread, __u64 place, __u64 length)
+{
+	const __u64 odd = 0x9e3779b97f4a7c15;
+
+	return ((place + thread * odd) * odd >> (64 - STRATUM_BITS)) ^ bit_length(length >> 10);
+}
 
 PURE void budget_configure(struct settings *settings, __u32 stacks_a_second)
 {

@@ -34,23 +34,6 @@ static __always_inline void turn_begin(struct loop *loop, const struct account *
 	};
 }
 
-/* Without a branch, as each would double the verifier's work. */
-static __always_inline __u64 bit_length(__u32 value)
-{
-	__u64 rest = value, length = 0;
-
-#pragma unroll
-	for (__u64 bits = 16; bits; bits /= 2) {
-		__u64 high = -(rest >> bits);
-
-		barrier_var(high);
-		high = (high >> 63) * bits;
-		rest >>= high;
-		length += high;
-	}
-	return length + rest;
-}
-
 /* The account must be closed up to the turn's end. `ready` descriptors were waiting by then. */
 static __always_inline void turn_end(struct thread_state *state, const struct account *account,
 				     __u32 ready)

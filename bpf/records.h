@@ -273,7 +273,8 @@ struct wait_record {
 	__s32 syscall; /* -1 outside one */
 	__s32 waker_syscall;
 	__u32 polled_child; /* the pid given to a wait call just before */
-	__u32 kernel_depth, file_count;
+	__u16 kernel_depth, language_depth;
+	__u32 file_count;
 	__u32 runs;	 /* how often it has been given a CPU, as in /proc */
 	__u64 stack_end; /* 0 if the thread has no user stack */
 	struct task_record waker,

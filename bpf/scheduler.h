@@ -107,6 +107,15 @@ static __always_inline void wait_take(void *hook, struct thread_state *state,
 		state->account.totals.lost_ns += weight_ns;
 }
 
+/* A preempted thread may be anywhere, and its waits for a CPU are one finding. */
+static __always_inline struct stride *stride_of(struct thread_state *state,
+						struct task_struct *task, __u64 length)
+{
+	__u64 place = state->flags & WAIT_PREEMPTED ? 0 : call_place(regs_of(task));
+
+	return &strides[bounded(stratum_of(state->identity.thread, place, length), STRATA - 1)];
+}
+
 /* Runs as the thread itself, back on a CPU and with its own memory in reach. */
 static __always_inline int resume(void *hook)
 {
@@ -131,7 +140,8 @@ static __always_inline int resume(void *hook)
 	claimed = state->claimed == state->account.sequence - 2;
 	weight_ns = absence.blocked_ns + absence.runqueue_ns;
 	if (!claimed)
-		weight_ns = budget_weigh(&budget, &state->stride, &settings, now, weight_ns);
+		weight_ns = budget_weigh(&budget, stride_of(state, task, weight_ns), &settings, now,
+					 weight_ns);
 	if (weight_ns)
 		wait_take(hook, state, task, &absence, now, weight_ns);
 	state->waking.stack = 0;

@@ -72,7 +72,7 @@ static __always_inline int capture_send(void *hook, struct wait_record *record,
 {
 	__u64 now = record->header.time, used = ring_used();
 	__u64 threshold = budget_threshold(payer, &settings, now);
-	long size;
+	long size, error;
 
 	if (threshold > counters.threshold_ns)
 		counters.threshold_ns = threshold;
@@ -88,5 +88,8 @@ static __always_inline int capture_send(void *hook, struct wait_record *record,
 	record->kernel_depth = size > 0 ? size / sizeof(__u64) : 0;
 	if (task->mm && record->registers.value[REG_IP])
 		record->stack_end = stack_end_of(task, &record->registers);
-	return stacks_send(record);
+	error = stacks_send(record);
+	budget_pay(&payer->paid_at, &settings, now,
+		   record->language_depth * settings.stack_cost_ns / FRAMES_A_STACK);
+	return (int)error;
 }

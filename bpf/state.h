@@ -41,7 +41,6 @@ struct loop {
 struct thread_state {
 	struct record_header identity;
 	struct account account;
-	struct stride stride;
 	__u32 flags;	/* of the wait in progress */
 	__u32 claimed;	/* the sequence of a wait that a reading has described */
 	__u64 quota_rq; /* where the thread queued, and how long that had been throttled */
@@ -60,6 +59,7 @@ struct controls controls;
 struct counters counters;
 /* Without `used`, clang splits it into fields whose BTF older kernels refuse. */
 static struct budget budget __attribute__((used));
+static struct stride strides[STRATA] __attribute__((used));
 
 /* offcpu's own pid namespace, set by learn_scope. */
 __u64 own_namespace;

@@ -141,7 +141,7 @@ static long walk_step(__u32 index, struct walk_loop *loop)
 	return 0;
 }
 
-/* Sends the language frames of the thread in `record`, and takes the runtime's stack end. */
+/* Sends the language frames of the thread in `record`, and notes their number and end there. */
 __noinline int walk_current(struct wait_record *record)
 {
 	struct walk_config *config;
@@ -170,6 +170,7 @@ __noinline int walk_current(struct wait_record *record)
 	bpf_loop(WALK_MAX_STEPS, walk_step, &loop, 0);
 	if (walk->result.status == WALK_MORE)
 		walk->result.status = WALK_CUT;
+	record->language_depth = walk->result.count;
 	if (walk->result.stack_end)
 		record->stack_end = walk->result.stack_end;
 	size = offsetof(struct walk_record, result.frames) +

@@ -91,24 +91,26 @@ static const struct frame *decode(struct program *program, const struct walk_fra
 					     .role = role_by_path(file, library_globs) });
 }
 
-static const struct language python = { "Python", decode };
-
 /* The kernel cannot read a page that is not resident, but we can, if the code is still there. */
-static void read_again(struct program *program, struct walk_frame *frame)
+static const struct frame *read_again(struct program *program, const struct walk_frame *frame)
 {
+	struct walk_frame whole = *frame;
 	struct walk *walk = walk_prepare(program);
 	bool thorough = !(frame->tag & PYTHON_TAG_QUICK);
 	u64 tag;
 
 	if (!frame->tag || python_identify(walk, frame->code, thorough) != WALK_DONE)
-		return;
+		return NULL;
 	tag = python_cursor(walk)->current.tag;
 	if (!(u32)tag || ((u32)frame->tag ? tag != frame->tag : tag >> 32 != frame->tag >> 32))
-		return;
-	frame->tag = tag;
+		return NULL;
+	whole.tag = tag;
 	while (python_send(walk) == WALK_MORE)
 		;
+	return program_decode(program, &whole, decode);
 }
+
+static const struct language python = { "Python", decode, read_again };
 
 /* The function that holds a native frame, or NULL. */
 static const char *function_of(const struct named_frame *native)
@@ -183,9 +185,6 @@ static void weave_walk(struct program *program, const struct weaving *weaving, G
 	g_autofree struct walk_result *walk = walk_copy(weaving->capture->walk);
 	u64 size = 0;
 
-	for (u32 i = 0; i < walk->count; i++)
-		if (!program_decode(program, &walk->frames[i], decode))
-			read_again(program, &walk->frames[i]);
 	if (config_of(program)->layout.minor < 10)
 		anchor_by_order(program, weaving, walk);
 	/* A thread without a state is not Python's, unless it is running Python. */

@@ -67,6 +67,7 @@ typedef const struct frame *frame_decoder(struct program *program, const struct 
 struct language {
 	const char *name; /* as markers and notices spell it: "Python" */
 	frame_decoder *decode;
+	frame_decoder *recover; /* optional: a second try, whose answer is not kept */
 };
 
 /* The blob that a walker sent for this frame's code, or NULL. */

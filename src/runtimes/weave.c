@@ -1,6 +1,24 @@
 /* Puts a language's frames among the native ones. */
 #include "runtimes/runtime.h"
 
+/* Kept, since interning a frame hashes its strings, and this is done for most of a stack. */
+static const struct frame *with_role(const struct frame *frame, enum frame_role role)
+{
+	static GHashTable *known[FRAME_ROLES];
+	const struct frame *found;
+
+	known[role] = known[role] ?: g_hash_table_new(NULL, NULL);
+	found = g_hash_table_lookup(known[role], frame);
+	if (!found) {
+		struct frame changed = *frame;
+
+		changed.role = role;
+		found = frame_intern(&changed);
+		g_hash_table_insert(known[role], (gpointer)frame, (gpointer)found);
+	}
+	return found;
+}
+
 void program_append_native(struct program *program, const struct named_frame *native,
 			   GPtrArray *frames)
 {
@@ -9,12 +27,8 @@ void program_append_native(struct program *program, const struct named_frame *na
 	for (u32 i = 0; i < native->frames->depth; i++) {
 		const struct frame *frame = native->frames->frames[i];
 
-		if (own && frame->role < ROLE_RUNTIME) {
-			struct frame folded = *frame;
-
-			folded.role = ROLE_RUNTIME;
-			frame = frame_intern(&folded);
-		}
+		if (own && frame->role < ROLE_RUNTIME)
+			frame = with_role(frame, ROLE_RUNTIME);
 		g_ptr_array_add(frames, (gpointer)frame);
 	}
 }
@@ -42,6 +56,8 @@ void weave_frame(struct program *program, const struct language *language,
 {
 	const struct frame *decoded = program_decode(program, frame, language->decode);
 
+	if (!decoded && language->recover)
+		decoded = language->recover(program, frame);
 	if (decoded)
 		g_ptr_array_add(frames, (gpointer)decoded);
 	else
@@ -126,13 +142,11 @@ enum frame_role role_by_path(const char *path, const char *const *library_globs)
 void weave_mark_libraries(GPtrArray *frames, u32 first, const char *const *library_globs)
 {
 	for (u32 i = first; i < frames->len; i++) {
-		struct frame frame = *(const struct frame *)frames->pdata[i];
+		const struct frame *frame = frames->pdata[i];
 
-		if (frame.kind != FRAME_NATIVE || frame.role != ROLE_APPLICATION)
-			continue;
-		frame.role = role_by_path(frame.module, library_globs);
-		if (frame.role != ROLE_APPLICATION)
-			frames->pdata[i] = (gpointer)frame_intern(&frame);
+		if (frame->kind == FRAME_NATIVE && frame->role == ROLE_APPLICATION)
+			frames->pdata[i] = (gpointer)with_role(
+				frame, role_by_path(frame->module, library_globs));
 	}
 }
 

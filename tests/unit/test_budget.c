@@ -8,8 +8,9 @@
 struct sampler {
 	struct settings settings;
 	struct budget budget;
-	struct stride strides[MOST_THREADS];
+	struct stride strides[STRATA];
 	u64 now, taken;
+	u64 place; /* of the next wait */
 };
 
 static struct sampler *sampler_new(u32 rate)
@@ -28,8 +29,9 @@ static u64 offer(struct sampler *sampler, u64 thread, u64 after, u64 length)
 	u64 weight;
 
 	sampler->now += after;
-	weight = budget_weigh(&sampler->budget, &sampler->strides[thread], settings, sampler->now,
-			      length);
+	weight = budget_weigh(&sampler->budget,
+			      &sampler->strides[stratum_of(thread, sampler->place, length)],
+			      settings, sampler->now, length);
 	if (weight) {
 		budget_pay(&sampler->budget.paid_at, settings, sampler->now,
 			   settings->stack_cost_ns);
@@ -93,6 +95,34 @@ static void test_unbiased(const void *thread_count)
 	}
 }
 
+/* Left to chance, the rarest of these would be out by 6% in a typical run. */
+static void test_sites_nearly_exact(void)
+{
+	static const struct site {
+		u64 place, length, in_thousand;
+	} sites[] = { { 0x1000, 40000, 700 },
+		      { 0x1000, 300000, 60 },
+		      { 0x2040, 40000, 170 },
+		      { 0x3080, 40000, 70 } };
+
+	for (int run = 0; run < 20; run++) {
+		g_autofree struct sampler *sampler = sampler_new(RATE);
+		double truth[G_N_ELEMENTS(sites)] = { 0 }, weights[G_N_ELEMENTS(sites)] = { 0 };
+
+		while (sampler->now < START + 10 * NS_PER_S) {
+			u64 draw = random_below(1000), i = 0;
+
+			while (draw >= sites[i].in_thousand)
+				draw -= sites[i++].in_thousand;
+			sampler->place = sites[i].place;
+			truth[i] += (double)sites[i].length;
+			weights[i] += (double)offer(sampler, 0, sites[i].length, sites[i].length);
+		}
+		for (size_t i = 0; i < G_N_ELEMENTS(sites); i++)
+			g_assert_cmpfloat_with_epsilon(weights[i] / truth[i], 1, 0.025);
+	}
+}
+
 /* However many short waits there are, and however high they drive the threshold. */
 static void test_long_waits_never_missed(void)
 {
@@ -150,6 +180,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/budget/all-taken-under-budget", test_all_taken_under_budget);
 	g_test_add_data_func("/budget/unbiased/one-thread", GSIZE_TO_POINTER(1), test_unbiased);
 	g_test_add_data_func("/budget/unbiased/many-threads", GSIZE_TO_POINTER(600), test_unbiased);
+	g_test_add_func("/budget/sites-nearly-exact", test_sites_nearly_exact);
 	g_test_add_func("/budget/long-waits-never-missed", test_long_waits_never_missed);
 	g_test_add_func("/budget/rate-held", test_rate_held);
 	g_test_add_func("/budget/recovers-after-a-storm", test_recovers_after_a_storm);

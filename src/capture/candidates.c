@@ -2,18 +2,17 @@
 
 #include <inttypes.h>
 #include <pwd.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "capture/proc.h"
+#include "capture/socket_table.h"
 #include "common/clock.h"
 
 /* Listeners are opened early, and a busy server has very many descriptors. */
 #define DESCRIPTORS_SEARCHED 128
-#define TCP_LISTEN 10
 #define START_TIME_FIELD 22
 
 static void candidate_free(gpointer item)
@@ -35,31 +34,17 @@ static char *read_entry(const char *directory, const char *name, gsize *length)
 	return text;
 }
 
-/* The table lists listeners first, so the connections after them are never read. */
-static void read_listeners(const char *path, GHashTable *ports)
+static void read_listeners(pid_t pid, GHashTable *ports)
 {
-	FILE *table = fopen(path, "re");
-	char line[512];
+	g_autoptr(GArray) sockets = bound_sockets(pid, false);
 
-	if (!table)
-		return;
-	while (fgets(line, sizeof(line), table)) {
-		unsigned int port, state;
-		u64 inode;
-
-		if (sscanf(line, "%*d: %*[^:]:%x %*s %x %*s %*s %*s %*s %*s %" SCNu64, &port,
-			   &state, &inode) != 3)
-			continue;
-		if (state != TCP_LISTEN)
-			break;
-		g_hash_table_insert(ports, g_strdup_printf("socket:[%" PRIu64 "]", inode),
-				    g_strdup_printf("%u", port));
-	}
-	fclose(table);
+	for_each_item(struct bound_socket, socket, sockets)
+		g_hash_table_insert(ports, g_strdup_printf("socket:[%" PRIu64 "]", socket->inode),
+				    g_strdup_printf("%u", socket->port));
 }
 
 /* `ports` gains the listeners of each network namespace when that is first met. */
-static char *find_ports(const char *directory, GHashTable *ports)
+static char *find_ports(pid_t pid, const char *directory, GHashTable *ports)
 {
 	g_autofree char *namespace_path = g_build_filename(directory, "ns/net", NULL);
 	g_autofree char *descriptors = g_build_filename(directory, "fd", NULL);
@@ -68,13 +53,8 @@ static char *find_ports(const char *directory, GHashTable *ports)
 	g_autoptr(GPtrArray) found = g_ptr_array_new();
 	const char *name;
 
-	if (namespace && g_hash_table_insert(ports, namespace, NULL)) {
-		g_autofree char *tcp = g_build_filename(directory, "net/tcp", NULL);
-		g_autofree char *tcp6 = g_strconcat(tcp, "6", NULL);
-
-		read_listeners(tcp, ports);
-		read_listeners(tcp6, ports);
-	}
+	if (namespace && g_hash_table_insert(ports, namespace, NULL))
+		read_listeners(pid, ports);
 	for (int i = 0; list && i < DESCRIPTORS_SEARCHED && (name = g_dir_read_name(list)); i++) {
 		g_autofree char *path = g_build_filename(descriptors, name, NULL);
 		g_autofree char *object = g_file_read_link(path, NULL);
@@ -127,7 +107,7 @@ static struct candidate *candidate_new(pid_t pid, const struct candidate *before
 	candidate->pid = pid;
 	candidate->command = g_strchomp(g_steal_pointer(&command));
 	candidate->user = user ? g_strdup(user->pw_name) : g_strdup_printf("%u", status.st_uid);
-	candidate->ports = find_ports(directory, ports);
+	candidate->ports = find_ports(pid, directory, ports);
 	count_activity(directory, candidate);
 	if (!before) {
 		born.counted_at = started_at(pid);

@@ -1,33 +1,9 @@
 #include "capture/listeners.h"
 
 #include <ifaddrs.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "capture/proc.h"
-
-/* The columns of /proc/net/tcp and its like. */
-enum {
-	COLUMN_LOCAL = 1,
-	COLUMN_STATE = 3,
-	COLUMN_INODE = 9
-};
-
-#define WORD_DIGITS 8
-
-/* Every address is compared in its IPv6 form. */
-static struct in6_addr widened(int family, const void *address)
-{
-	struct in6_addr wide = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
-
-	if (family == AF_INET)
-		memcpy(&wide.s6_addr32[3], address, sizeof(struct in_addr));
-	else
-		memcpy(&wide, address, sizeof(wide));
-	return wide;
-}
+#include "capture/socket_table.h"
 
 static bool is_of_interface(const struct in6_addr *address, const struct sockaddr *own)
 {
@@ -36,7 +12,7 @@ static bool is_of_interface(const struct in6_addr *address, const struct sockadd
 	if (!own || (own->sa_family != AF_INET && own->sa_family != AF_INET6))
 		return false;
 	wide = own->sa_family == AF_INET
-		       ? widened(AF_INET, &((const struct sockaddr_in *)own)->sin_addr)
+		       ? address_widened(AF_INET, &((const struct sockaddr_in *)own)->sin_addr)
 		       : ((const struct sockaddr_in6 *)own)->sin6_addr;
 	return IN6_ARE_ADDR_EQUAL(&wide, address);
 }
@@ -55,66 +31,31 @@ static bool is_local(const struct in6_addr *address)
 	return found;
 }
 
-/* `bound` is the address as words in hexadecimal, a colon, and the port. */
-static bool accepts(const char *bound, const struct in6_addr *address, u16 port)
+/* A socket that is bound to all of IPv6 takes IPv4 too. */
+static bool accepts(const struct in6_addr *bound, const struct in6_addr *address)
 {
-	size_t digits = strcspn(bound, ":"), count = MIN(digits / WORD_DIGITS, 4);
-	struct in6_addr words = { 0 };
-
-	if (!bound[digits] || g_ascii_strtoull(bound + digits + 1, NULL, 16) != port)
-		return false;
-	for (size_t i = 0; i < count; i++) {
-		g_autofree char *word = g_strndup(bound + i * WORD_DIGITS, WORD_DIGITS);
-
-		words.s6_addr32[i] = g_ascii_strtoull(word, NULL, 16);
-	}
-	if (IN6_IS_ADDR_UNSPECIFIED(&words))
-		return true;
-	words = widened(count == 1 ? AF_INET : AF_INET6, &words);
-	return IN6_ARE_ADDR_EQUAL(&words, address);
+	return IN6_ARE_ADDR_EQUAL(bound, address) || IN6_IS_ADDR_UNSPECIFIED(bound) ||
+	       (IN6_IS_ADDR_V4MAPPED(bound) && !bound->s6_addr32[3] &&
+		IN6_IS_ADDR_V4MAPPED(address));
 }
 
-static u64 listening_inode(pid_t pid, const char *table, const struct in6_addr *address, u16 port)
+static u64 listening_inode(pid_t pid, const struct file_record *peer,
+			   const struct in6_addr *address)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/net/%s", pid, table);
-	bool is_tcp = g_str_has_prefix(table, "tcp");
-	FILE *rows = fopen(path, "re");
-	char line[512];
-	u64 inode = 0;
+	g_autoptr(GArray) sockets = bound_sockets(pid, peer->socket_type == SOCK_DGRAM);
 
-	if (!rows)
-		return 0;
-	for (int row = 0; !inode && fgets(line, sizeof(line), rows); row++) {
-		char *columns[COLUMN_INODE + 1], *rest = NULL;
-
-		for (int i = 0; i <= COLUMN_INODE; i++)
-			columns[i] = strtok_r(i ? NULL : line, " ", &rest);
-		if (!row || !columns[COLUMN_INODE])
-			continue;
-		/* Listeners come first, and connections can be very many. */
-		if (is_tcp && g_ascii_strtoull(columns[COLUMN_STATE], NULL, 16) != TCP_LISTEN)
-			break;
-		if (accepts(columns[COLUMN_LOCAL], address, port))
-			inode = g_ascii_strtoull(columns[COLUMN_INODE], NULL, 10);
-	}
-	fclose(rows);
-	return inode;
+	for_each_item(struct bound_socket, socket, sockets)
+		if (socket->port == peer->peer_port && accepts(&socket->address, address))
+			return socket->inode;
+	return 0;
 }
 
 pid_t listener_owner(pid_t pid, const struct file_record *socket)
 {
-	struct in6_addr address = widened(socket->family, socket->peer_address);
-	bool is_udp = socket->socket_type == SOCK_DGRAM;
+	struct in6_addr address = address_widened(socket->family, socket->peer_address);
+	u64 inode = is_local(&address) ? listening_inode(pid, socket, &address) : 0;
 	g_autoptr(GArray) all = NULL;
-	u64 inode = 0;
 
-	if (!is_local(&address))
-		return 0;
-	if (IN6_IS_ADDR_V4MAPPED(&address))
-		inode = listening_inode(pid, is_udp ? "udp" : "tcp", &address, socket->peer_port);
-	inode = inode
-			?: listening_inode(pid, is_udp ? "udp6" : "tcp6", &address,
-					   socket->peer_port);
 	if (!inode)
 		return 0;
 	/* Newer processes first: a service manager may hold the listener too. */

@@ -57,6 +57,21 @@ const char *machine_privilege_obstacle(void)
 			     geteuid() ? "" : " on the host, or give the container both");
 }
 
+void machine_online_cpus(u64 *mask, size_t words)
+{
+	g_autofree char *list = NULL;
+	bool is_known = g_file_get_contents("/sys/devices/system/cpu/online", &list, NULL, NULL);
+
+	memset(mask, is_known ? 0 : 0xff, words * sizeof(*mask));
+	for (char *at = list; at && g_ascii_isdigit(*at); at += *at == ',') {
+		u64 first = g_ascii_strtoull(at, &at, 10);
+		u64 last = *at == '-' ? g_ascii_strtoull(at + 1, &at, 10) : first;
+
+		for (u64 cpu = first; cpu <= last && cpu / 64 < words; cpu++)
+			mask[cpu / 64] |= BIT(cpu % 64);
+	}
+}
+
 const char *machine_btf_obstacle(void)
 {
 	if (!access(KERNEL_BTF, R_OK))

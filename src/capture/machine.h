@@ -21,6 +21,10 @@ const char *machine_refusal(int error);
 /* "none", "integrity" or "confidentiality"; NULL if the kernel does not say. */
 const char *machine_lockdown(void);
 
+/* Sets a bit for each CPU that is online, as far as `words` reach; all of them if /sys is hidden.
+ */
+void machine_online_cpus(u64 *mask, size_t words);
+
 /* A GPtrArray of the struct extra that this process lacks. */
 GPtrArray *machine_missing_extras(void);
 

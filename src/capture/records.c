@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "capture/machine.h"
 #include "capture/mappings.h"
 
 void records_init(struct records *records, const struct capture_sink *sink, struct hooks *hooks,
@@ -10,6 +11,7 @@ void records_init(struct records *records, const struct capture_sink *sink, stru
 	tasks_init(&records->tasks, sink, hooks, symbols);
 	parties_init(&records->parties, &records->tasks);
 	stacks_init(&records->stacks, hooks);
+	machine_online_cpus(records->online_cpus, AFFINITY_WORDS);
 	records->held = g_array_new(FALSE, FALSE, sizeof(struct wait));
 }
 
@@ -71,11 +73,13 @@ static void on_wait(struct records *records, struct thread *thread, struct wait_
 	}
 }
 
-static void on_thread(struct records *records, const struct thread_record *record)
+static void on_thread(struct records *records, struct thread_record *record)
 {
 	const struct capture_sink *sink = records->tasks.sink;
 	struct thread *thread;
 
+	for (int i = 0; i < AFFINITY_WORDS; i++)
+		record->affinity[i] &= records->online_cpus[i];
 	if (record->header.kind == RECORD_FORK)
 		tasks_fork(&records->tasks, record);
 	else

@@ -8,6 +8,7 @@ struct records {
 	struct tasks tasks;
 	struct parties parties;
 	struct stacks stacks;
+	u64 online_cpus[AFFINITY_WORDS];
 	GArray *held;	/* waits that a child ended by its exec, until its command line comes */
 	u64 exec_at;	/* the last exec of a program that may have a runtime */
 	u64 sighted_at; /* the last wait in an event loop that is not being timed */

@@ -9,6 +9,7 @@
 G_STATIC_ASSERT(TURN_LENGTHS == TURN_BUCKETS);
 
 #define WORD_BITS 64
+#define MOST_CPUS (AFFINITY_WORDS * WORD_BITS)
 
 static void take_thread_entry(struct collector *collector, struct track *track,
 			      const struct process *process, pid_t tid)
@@ -129,24 +130,23 @@ const struct cause *collector_cause(struct collector *collector, const struct th
 	return cause;
 }
 
-static bool has_cpu(const u64 *mask, u32 cpu, u32 cpus)
+static bool has_cpu(const u64 *mask, u32 cpu)
 {
-	return cpu < MIN(cpus, AFFINITY_WORDS * WORD_BITS) &&
-	       mask[cpu / WORD_BITS] >> cpu % WORD_BITS & 1;
+	return cpu < MOST_CPUS && mask[cpu / WORD_BITS] >> cpu % WORD_BITS & 1;
 }
 
-static void describe_affinity(struct thread_info *info, const u64 *mask, u32 cpus)
+static void describe_affinity(struct thread_info *info, const u64 *mask)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	info->cpus_allowed = 0;
-	for (u32 cpu = 0; cpu < cpus; cpu++) {
-		if (!has_cpu(mask, cpu, cpus))
+	for (u32 cpu = 0; cpu < MOST_CPUS; cpu++) {
+		if (!has_cpu(mask, cpu))
 			continue;
 		info->cpus_allowed++;
-		if (!cpu || !has_cpu(mask, cpu - 1, cpus))
+		if (!cpu || !has_cpu(mask, cpu - 1))
 			g_string_append_printf(text, "%s%u", text->len ? "," : "", cpu);
-		else if (!has_cpu(mask, cpu + 1, cpus))
+		else if (!has_cpu(mask, cpu + 1))
 			g_string_append_printf(text, "-%u", cpu);
 	}
 	info->affinity = intern(text->str);
@@ -162,7 +162,7 @@ static void describe_thread(struct profile *profile, struct track *track,
 	    !memcmp(track->affinity, record->affinity, sizeof(track->affinity)))
 		return;
 	memcpy(track->affinity, record->affinity, sizeof(track->affinity));
-	describe_affinity(info, track->affinity, profile->cpus);
+	describe_affinity(info, track->affinity);
 	info->name = intern(name);
 	info->changed = profile->slices->len;
 }

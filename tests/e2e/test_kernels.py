@@ -228,6 +228,12 @@ def test_machine_leaves_out_what_is_not_its_work(guest):
             if finding["share"] > 0.5} <= {"busy.service", "slow.service"}
 
 
+def test_affinity_passes_over_an_offline_cpu(guest):
+    report = guest.report("offline")
+    assert report.thread(name="sh")["affinity"] == "0,2"
+    assert report.thread(name="sleep")["affinity"] == "2"
+
+
 def test_spinlocks_that_sleep_are_locks(guest):
     if not guest.kernel.endswith("-rt"):
         pytest.skip("only a real-time kernel's spinlocks sleep")

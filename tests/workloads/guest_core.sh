@@ -170,6 +170,11 @@ sleeping_spinlocks() {
 	stop_all
 }
 
+offline_cpu() {
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	report offline -- sh -c 'taskset -c 2 sleep 0.1; true'
+}
+
 uname -r >release
 grep -o ' finish_task_switch.*\| __tracepoint_sched_exit_tp$' /proc/kallsyms >hooks
 commands
@@ -180,4 +185,5 @@ unit
 container
 machine
 sleeping_spinlocks
+offline_cpu
 tar -c -- *

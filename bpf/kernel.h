@@ -248,7 +248,7 @@ struct tcp_sock {
 			__u32 lrcvtime;
 		} icsk_ack;
 	} inet_conn;
-	__u64 bytes_sent;
+	__u64 bytes_sent, tcp_clock_cache;
 	__u32 data_segs_in, data_segs_out, write_seq, lsndtime;
 };
 

@@ -33,6 +33,7 @@ struct upstream_key {
 };
 
 struct upstream_sum {
+	struct upstream_key key;
 	__u64 count, length_ns, max_ns;
 	__u64 fresh_ns; /* the part of length_ns that no sweep has given before */
 	__u64 thread;	/* one of the senders */

@@ -38,6 +38,12 @@ static __always_inline struct tcp_sock *tcp_of(const struct connection *connecti
 	return typed ? bpf_skc_to_tcp_sock(sock) : (struct tcp_sock *)sock;
 }
 
+/* TCP has just read the clock for this very segment, which spares the tracepoints a dear call. */
+static __always_inline __u64 time_of(struct tcp_sock *tcp, bool typed)
+{
+	return tcp && typed ? tcp->tcp_clock_cache : bpf_ktime_get_ns();
+}
+
 /* The tracepoint comes after the send, by when a nearby peer may have answered. */
 static __always_inline bool is_answered(const struct connection *connection, struct sock *sock,
 					struct tcp_sock *tcp)
@@ -72,13 +78,13 @@ static __always_inline int sent(struct sock *sock, __u64 size, bool typed)
 		connection = connection_at(inode);
 	if (!connection || !connection->peer || connection->event == UPSTREAM_CONNECT)
 		return 0;
-	now = bpf_ktime_get_ns();
 	tcp = tcp_of(connection, sock, typed);
+	now = time_of(tcp, typed);
 	if (now > controls.window_end || (typed && is_answered(connection, sock, tcp)))
 		return 0;
 	if (!connection->sent_at)
 		connection->first_sent_at = now;
-	else if (now - connection->first_sent_at > STREAM_NS)
+	else if (now > connection->first_sent_at + STREAM_NS)
 		stream_note(connection, now);
 	connection_claim(connection, state);
 	if (size <= ACKNOWLEDGEMENT_BYTES && now - connection->arrived_at < ACKNOWLEDGEMENT_NS)
@@ -92,14 +98,15 @@ static __always_inline int sent(struct sock *sock, __u64 size, bool typed)
 
 /* When the wait that an early arrival ends began, or 0. */
 static __always_inline __u64 early_arrival(struct connection *connection, struct tcp_sock *tcp,
-					   __u64 now)
+					   __u64 now, bool typed)
 {
 	__u64 since = connection->sent_at ?: connection->arrived_at;
+	__u64 pause_ns = time_between(since, now);
 
 	connection->early_arrivals--;
-	if (now - since > LONGEST_TICKET_NS || BPF_CORE_READ(tcp, bytes_sent) < LEAST_HELLO_BYTES)
+	if (pause_ns > LONGEST_TICKET_NS || SOCKET_READ(typed, tcp, bytes_sent) < LEAST_HELLO_BYTES)
 		connection->early_arrivals = 0;
-	return connection->sent_at || now - since > LEAST_PAUSE_NS ? since : 0;
+	return connection->sent_at || pause_ns > LEAST_PAUSE_NS ? since : 0;
 }
 
 /* Runs wherever data is delivered: in a soft interrupt, or as the sender. */
@@ -114,15 +121,15 @@ static __always_inline int arrived(struct sock *sock, bool typed)
 	connection = connection_at(inode_of(sock, typed));
 	if (!connection || !connection->peer || connection->event == UPSTREAM_CONNECT)
 		return 0;
-	now = bpf_ktime_get_ns();
+	tcp = tcp_of(connection, sock, typed);
+	now = time_of(tcp, typed);
 	since = connection->sent_at;
 	if (now > controls.window_end)
 		return 0;
-	tcp = tcp_of(connection, sock, typed);
 	if (tcp && typed)
 		connection->answered_until = tcp->write_seq;
 	if (tcp && connection->early_arrivals)
-		since = early_arrival(connection, tcp, now);
+		since = early_arrival(connection, tcp, now, typed);
 	connection->sent_at = 0;
 	connection->arrived_at = now;
 	connection->expects_replies = true;
@@ -163,19 +170,21 @@ int on_arrival_kprobe(struct user_regs *registers)
 	return arrived((struct sock *)probed_argument(registers, 0), false);
 }
 
-static __always_inline void connect_begin(__u64 address, __u64 inode)
+static __always_inline void connect_begin(struct sock *sock, __u64 inode)
 {
 	struct thread_state *state = traced_state(bpf_get_current_task_btf());
-	struct connection *connection;
+	struct connection connection;
 
-	if (!state || connection_add(address, inode))
+	if (!state)
 		return;
-	connection = connection_at(inode);
-	if (!connection)
-		return;
-	connection_claim(connection, state);
-	connection->event = UPSTREAM_CONNECT;
-	connection->sent_at = bpf_ktime_get_ns();
+	__builtin_memset(&connection, 0, sizeof(connection));
+	/* A proxy may connect for each request, and describing a socket takes a dozen calls. */
+	connection.peer = familiar_peer(sock) ?: peer_describe(address_of(sock));
+	connection.is_tcp = connection.expects_replies = true;
+	connection_claim(&connection, state);
+	connection.event = UPSTREAM_CONNECT;
+	connection.sent_at = bpf_ktime_get_ns();
+	bpf_map_update_elem(&connections, &inode, &connection, BPF_ANY);
 }
 
 /* After shutdown() of the sending half alone, the reply can still come. */
@@ -198,14 +207,14 @@ int on_tcp_state(__u64 *arguments)
 		return 0;
 	inode = inode_of(sock, true);
 	if (state == TCP_SYN_SENT && inode) {
-		connect_begin(address_of(sock), inode);
+		connect_begin(sock, inode);
 		return 0;
 	}
 	connection = *known_port(sock, true) ? connection_at(inode) : NULL;
 	if (!connection)
 		return 0;
-	now = least(bpf_ktime_get_ns(), controls.window_end);
 	since = connection->sent_at;
+	now = since ? least(bpf_ktime_get_ns(), controls.window_end) : 0;
 	connection->sent_at = 0;
 	/* A reply that comes together with the peer's FIN changes the state first. */
 	if (since && (state == TCP_ESTABLISHED ||

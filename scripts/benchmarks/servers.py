@@ -64,20 +64,33 @@ def under_wrk(port: int, command: list[object], counter: str = "") -> Iterator[S
             yield Service(server.pid, lambda: number_after(counter, fetch(port, "/count")))
 
 
-def nginx(proxying: bool = False) -> ContextManager[Service]:
-    port, backend = free_port(), free_port()
-    answer = ('proxy_pass http://backend; proxy_http_version 1.1; proxy_set_header Connection "";'
-              if proxying else 'return 200 "ok";')
-    (SCRATCH / "nginx.conf").write_text(f"""
-        daemon off; master_process off; pid nginx.pid; events {{}}
-        http {{ access_log off; keepalive_requests 1000000000;
-            upstream backend {{ server 127.0.0.1:{backend}; keepalive 32;
-                keepalive_requests 1000000000; }}
-            server {{ listen 127.0.0.1:{backend}; return 200 "ok"; }}
+def nginx_command(port: int, answer: str, more: str = "") -> list[object]:
+    (SCRATCH / f"nginx-{port}.conf").write_text(f"""
+        daemon off; master_process off; pid nginx-{port}.pid; events {{}}
+        http {{ access_log off; keepalive_requests 1000000000; {more}
             server {{ listen 127.0.0.1:{port};
                 location / {{ {answer} }} location /count {{ stub_status; }} }} }}""")
-    return under_wrk(port, ["/usr/sbin/nginx", "-p", SCRATCH, "-c", "nginx.conf", "-e", "stderr"],
-                     r"requests\s+\d+ \d+ ")
+    return ["/usr/sbin/nginx", "-p", SCRATCH, "-c", f"nginx-{port}.conf", "-e", "stderr"]
+
+
+def nginx(answer: str = 'return 200 "ok";', more: str = "") -> ContextManager[Service]:
+    port = free_port()
+    return under_wrk(port, nginx_command(port, answer, more), r"requests\s+\d+ \d+ ")
+
+
+@contextlib.contextmanager
+def proxy(keep_alive: bool = True) -> Iterator[Service]:
+    """The backend is another nginx, on the client's CPU."""
+    port = free_port()
+    answer = "proxy_pass http://backend;"
+    if keep_alive:
+        answer += ' proxy_http_version 1.1; proxy_set_header Connection "";'
+    upstream = (f"upstream backend {{ server 127.0.0.1:{port}; keepalive 32; "
+                "keepalive_requests 1000000000; }")
+    with client(*nginx_command(port, 'return 200 "ok";')):
+        await_port(port)
+        with nginx(answer, upstream) as service:
+            yield service
 
 
 def go() -> ContextManager[Service]:
@@ -170,7 +183,7 @@ def measure(settings: Settings) -> None:
         ("redis, 1 connection", lambda: redis(1), [*usual]),
         ("redis, 50 connections", lambda: redis(50), [*usual]),
         ("nginx", nginx, [*usual]),
-        ("nginx, proxying", lambda: nginx(proxying=True), [*usual]),
+        ("nginx, proxying", proxy, [*usual]),
         ("PostgreSQL, 1 connection", lambda: postgresql(1), [*usual]),
         ("PostgreSQL, 8 connections", lambda: postgresql(8), [OURS, NO_LOOPS, floor]),
         ("Go", go, [*usual]),

@@ -4,8 +4,8 @@ import subprocess
 
 from bench_support import (ROOT, SCRATCH, Settings, built, cpu_ns, print_heading, print_row,
                            read_line, running, spread)
-from servers import nginx
-from tracers import OURS, tracing
+from servers import proxy
+from tracers import OURS, empty_hooks, tracing
 
 SPAN_S = 3
 SOCKET_HOOKS = re.compile(r"(trace|traceiter)_(sock_send_length|sk_data_ready|inet_sock_set_state)"
@@ -24,9 +24,13 @@ def hook_percent(pid: int) -> float:
 
 def measure(settings: Settings) -> None:
     print_heading("load", "figure", "%")
-    with nginx(proxying=True) as proxy, tracing(OURS, proxy.pid):
-        shares = [hook_percent(proxy.pid) for _ in range(settings.rounds)]
-    print_row(["nginx, proxying", "its CPU time in the socket hooks", spread(shares, ".1f")])
+    floor = empty_hooks("empty hooks", "sock_send_length", "sk_data_ready", "inet_sock_set_state")
+    for manner, keep_alive in (("with keep-alive", True), ("a connection a request", False)):
+        for tracer in (OURS, floor):
+            with proxy(keep_alive) as server, tracing(tracer, server.pid):
+                shares = [hook_percent(server.pid) for _ in range(settings.rounds)]
+            print_row([f"nginx proxying, {manner}", f"its CPU time in the socket hooks: {tracer.name}",
+                       spread(shares, ".1f")])
 
     with running([built(str(ROOT / "tests/workloads/go/service.go")), "crowd"]) as crowd:
         read_line(crowd)

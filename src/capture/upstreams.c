@@ -79,21 +79,22 @@ static struct thread *sender_of(const struct tasks *tasks, const struct upstream
 
 static void take_sums(struct upstreams *upstreams, int table, GArray *out)
 {
-	g_autofree struct upstream_key *keys = g_new(struct upstream_key, MAX_UPSTREAM_SUMS);
+	g_autofree u64 *hashes = g_new(u64, MAX_UPSTREAM_SUMS);
 	g_autofree struct upstream_sum *sums = g_new(struct upstream_sum, MAX_UPSTREAM_SUMS);
 	u32 count = MAX_UPSTREAM_SUMS, position;
 
 	/* It ends with ENOENT, and with the count of what it took. */
-	if (bpf_map_lookup_and_delete_batch(table, NULL, &position, keys, sums, &count, NULL) &&
+	if (bpf_map_lookup_and_delete_batch(table, NULL, &position, hashes, sums, &count, NULL) &&
 	    errno != ENOENT)
 		return;
 	for (u32 i = 0; i < count; i++) {
-		struct upstream upstream = { .key = keys[i], .sum = sums[i] };
+		const struct upstream_key *key = &sums[i].key;
+		struct upstream upstream = { .key = *key, .sum = sums[i] };
 
 		upstream.thread = sender_of(upstreams->parties->tasks, &upstream);
-		if (keys[i].peer)
-			upstream.peer = peer_of(upstreams, keys[i].peer, (pid_t)keys[i].pid);
-		if (upstream.thread && sums[i].count && (upstream.peer || !keys[i].peer))
+		if (key->peer)
+			upstream.peer = peer_of(upstreams, key->peer, (pid_t)key->pid);
+		if (upstream.thread && sums[i].count && (upstream.peer || !key->peer))
 			g_array_append_val(out, upstream);
 	}
 }

@@ -16,8 +16,8 @@ from tracers import (NO_LOOPS, OFFCPUTIME, OURS, PERF, SWITCH_HOOKS, Tracer, emp
 
 SERVER_CPU, CLIENT_CPU = CPUS[-1], CPUS[0]
 SPAN_S = 0.6
-# Past offcpu's first burst of stacks, and its search for event loops.
-SETTLE_S = 0.5
+# Past offcpu's first burst of stacks, the naming of their frames, and its search for event loops.
+SETTLE_S = 1.5
 
 
 class Service(NamedTuple):

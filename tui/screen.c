@@ -1,5 +1,6 @@
 /* What surrounds every view: the title, the tabs, offcpu's own state and the keys. */
 #include "common/text.h"
+#include "output/overview.h"
 #include "tui/view.h"
 
 #define SMALLEST_WIDTH 40
@@ -23,17 +24,6 @@ static char *describe_window(const struct tui *tui)
 			       text_duration(analysis->window_ns).text);
 }
 
-static void count_threads(const struct analysis *analysis, GString *title)
-{
-	guint own = 0, all = analysis->threads->len;
-
-	for_each_pointer(struct thread_summary, thread, analysis->threads)
-		own += !thread->nested;
-	g_string_append_printf(title, " · %s thread%s", text_count(own).text, text_plural(own));
-	if (own < all)
-		g_string_append_printf(title, ", and %s in children", text_count(all - own).text);
-}
-
 static const char *describe_state(const struct tui *tui)
 {
 	if (tui->behind)
@@ -50,10 +40,11 @@ static void draw_title(const struct tui *tui, struct pen *pen)
 	g_autofree char *window = describe_window(tui);
 	g_autoptr(GString) title = g_string_new(NULL);
 	int right = pen_measure(window) + pen_measure(badge) + 3;
+	g_autofree char *threads = tui->analysis ? threads_phrase(tui->analysis) : NULL;
 	g_autofree char *target = NULL;
 
-	if (tui->analysis)
-		count_threads(tui->analysis, title);
+	if (threads)
+		g_string_printf(title, " · %s", threads);
 	/* A long command line loses its middle, not the pid at its end. */
 	target = text_elided(tui->profile->target,
 			     MAX(COLS - 1 - right - pen_measure(title->str), SMALLEST_WIDTH));

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "common/text.h"
-#include "output/time_split.h"
+#include "output/overview.h"
 #include "tui/view.h"
 
 #define PARTS (PART_IDLE + 1)

@@ -5,6 +5,7 @@
 #include "output/flame_svg.h"
 #include "output/formats.h"
 #include "output/markup.h"
+#include "output/overview.h"
 
 #define MOST_STALLS 5
 #define MOST_SERVICES 15
@@ -42,12 +43,12 @@ static void write_heading(FILE *out, const struct analysis *analysis)
 	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc(
 		profile->started_at / G_USEC_PER_SEC + (s64)(analysis->start_ns / NS_PER_S));
 	g_autofree char *date = start ? g_date_time_format(start, "%F %T UTC") : NULL;
+	g_autofree char *threads = threads_phrase(analysis);
 
 	fprintf(out,
 		"<header><p class=\"kicker\">Latency report</p><h1>%s</h1>\n"
-		"<p>%s thread%s watched for %s on %s, from %s</p></header>\n",
-		escaped(profile->target), text_count(analysis->threads->len).text,
-		text_plural(analysis->threads->len), text_duration(analysis->window_ns).text,
+		"<p>%s, watched for %s on %s, from %s</p></header>\n",
+		escaped(profile->target), threads, text_duration(analysis->window_ns).text,
 		escaped(profile->host), escaped(date));
 }
 
@@ -174,8 +175,7 @@ static void write_threads(FILE *out, const struct analysis *analysis)
 		write_times(out, &thread->totals, thread->idle_ns);
 	}
 	if (threads->len > 1) {
-		fprintf(out, "<tr class=\"sum\"><td class=\"wide\">All %s, in thread-seconds",
-			text_count(threads->len).text);
+		fputs("<tr class=\"sum\"><td class=\"wide\">All, in thread-seconds", out);
 		write_times(out, &analysis->totals, analysis->idle_ns);
 	}
 	fputs("</table></div></section>\n", out);

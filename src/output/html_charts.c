@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "output/html.h"
 #include "output/markup.h"
-#include "output/time_split.h"
+#include "output/overview.h"
 
 #define MOST_COLUMNS 120
 #define MOST_BARS 36

@@ -5,6 +5,7 @@
 #include "output/flame_svg.h"
 #include "output/formats.h"
 #include "output/markup.h"
+#include "output/overview.h"
 
 #define WIDTH 1200 /* pixels, where no window sets it */
 #define COLUMNS 160
@@ -40,13 +41,13 @@ void svg_write(FILE *out, const struct analysis *analysis, const struct output_o
 	const char *title = text_interned("%s: %s", analysis->profile->target,
 					  flame_weight_title(options->weight));
 	g_autoptr(GString) markup = g_string_new(NULL);
+	g_autofree char *threads = threads_phrase(analysis);
 	struct heading heading = { markup, MARGIN / 2 };
 
 	add_paragraph(&heading, "title", title);
 	add_paragraph(&heading, "verdict", analysis->verdict_text);
 	add_paragraph(&heading, "remark",
-		      text_interned("%u thread%s for %s. Widths are thread-seconds, out of %s.",
-				    analysis->threads->len, text_plural(analysis->threads->len),
+		      text_interned("%s, for %s. Widths are thread-seconds, out of %s.", threads,
 				    text_duration(analysis->window_ns).text,
 				    flame->against_cpus ? "what all CPUs could have run"
 							: "the threads' wall time"));

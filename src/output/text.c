@@ -5,6 +5,7 @@
 #include "analysis/phrases.h"
 #include "common/text.h"
 #include "output/formats.h"
+#include "output/overview.h"
 #include "output/page.h"
 #include "output/text_services.h"
 
@@ -235,15 +236,9 @@ static void put_heading(struct page *page, const struct analysis *analysis)
 {
 	g_autoptr(GString) facts = g_string_new(NULL);
 	g_autofree char *target = NULL;
-	guint threads = 0, nested = 0;
+	g_autofree char *threads = threads_phrase(analysis);
 
-	for_each_pointer(struct thread_summary, thread, analysis->threads)
-		*(thread->nested ? &nested : &threads) +=
-			analysis->start_ns ? 1 : thread->info->lives;
-	g_string_printf(facts, ", %s thread%s", text_count(threads).text, text_plural(threads));
-	if (nested)
-		g_string_append_printf(facts, " and %s in children", text_count(nested).text);
-	g_string_append_printf(facts, ", %s", text_duration(analysis->window_ns).text);
+	g_string_printf(facts, ", %s, %s", threads, text_duration(analysis->window_ns).text);
 	if (analysis->start_ns)
 		g_string_append_printf(facts, " from +%s", text_duration(analysis->start_ns).text);
 	target = text_elided(analysis->profile->target ?: "", PAGE_COLUMNS - facts->len);

@@ -7,7 +7,7 @@ import pytest
 
 from exports import (HOSTILE, HOSTILE_SHOWN, SVG, export, flame_boxes, folded, label, leaf_ns,
                      made_up, pprof, pprof_ns)
-from harness import MS, SECOND, marked_line, offcpu, report, scratch
+from harness import MS, PYTHON, SECOND, marked_line, offcpu, report, scratch
 from toolchains import build
 
 MAIN = "main (main.c:9)"
@@ -199,3 +199,11 @@ def test_hostile_name_of_a_live_process():
     heaviest = max(stacks, key=stacks.get)
     assert heaviest[0] == "a,\\n) [b] (\ufffd 7"
     assert stacks[heaviest] > 150_000
+
+
+def test_formats_agree_on_the_number_of_threads():
+    recording = scratch() / "run.offcpu"
+    program = "import subprocess\nfor _ in range(5): subprocess.run(['sleep', '0.05'])"
+    assert offcpu("record", "-o", recording, "--", PYTHON, "-c", program).returncode == 0
+    for extension in "txt", "html", "svg":
+        assert "1 thread and 5 in children" in export(recording, extension).read_text()

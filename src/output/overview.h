@@ -1,4 +1,4 @@
-/* Where wall time went, as the bar at the top of every report shows it. */
+/* What every report opens with: how many threads there were, and where their wall time went. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -14,3 +14,6 @@ struct time_split {
 };
 
 struct time_split time_split_of(const struct analysis *analysis);
+
+/* "2 threads", or "1 thread and 1,500 in children". Free it. */
+char *threads_phrase(const struct analysis *analysis);

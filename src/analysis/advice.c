@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/steps.h"
+#include "classify/groups.h"
 
 #define CLASS(name) (1U << CLASS_##name)
 #define SPAWNING (CLASS(CHILD) | CLASS(PIPE))
@@ -11,7 +12,7 @@
 /* Every condition that is set must hold. Strings need only be part of what they are tried on. */
 struct situation {
 	u32 classes;
-	bool in_loop, asynchronous, repeated, for_children, deadlocked;
+	bool in_loop, asynchronous, repeated, for_children, deadlocked, behind_own_kind;
 	const char *program, *runtime, *call, *resource, *function;
 };
 
@@ -20,6 +21,9 @@ static const struct {
 	struct situation when;
 	const char *advice;
 } rows[] = {
+	{ { CLASS(LOCK), .deadlocked = true },
+	  "Look for locks taken in different orders, or for a wake-up that was never sent." },
+
 	{ { CLASS(NETWORK), .asynchronous = true },
 	  "The time is the peer's: speed it up, cache its answers, or call it less often." },
 	{ { CLASS(LOCK), .asynchronous = true, .resource = "database/sql" },
@@ -29,8 +33,6 @@ static const struct {
 	{ { CLASS(LOCK), .asynchronous = true },
 	  "Other goroutines set the pace: see what those wait for, or run more of them." },
 
-	{ { CLASS(LOCK), .deadlocked = true },
-	  "Look for locks taken in different orders, or for a wake-up that was never sent." },
 	{ { CLASS(LOCK), .resource = "SQLite" },
 	  "Another connection holds the database; keep transactions short, and use WAL mode." },
 	{ { SPAWNING, true, .runtime = "lua" },
@@ -48,7 +50,7 @@ static const struct {
 	  "subprocess stops the whole asyncio loop; use asyncio.create_subprocess_exec." },
 	{ { ANY_BLOCKING, true, .runtime = "python", .function = "_run_once" },
 	  "This call stops the whole asyncio loop; await an asynchronous form, or asyncio.to_thread." },
-	{ { CLASS(LOCK), .resource = "an empty queue" },
+	{ { CLASS(LOCK), .resource = GROUP_OF_QUEUES },
 	  "If this queue is a pool, it is too small for the load, or its items are held too long." },
 	{ { CLASS(FILE), .function = "flushAppendOnlyFile" },
 	  "Redis syncs its log before it answers; set appendfsync everysec, or use a faster disk." },
@@ -63,6 +65,8 @@ static const struct {
 	  "Each sync waits for the disk; sync once for a batch, or use a faster disk." },
 	{ { CLASS(NETWORK), .function = "getaddrinfo" },
 	  "Name lookups block; cache the address, or run a caching resolver." },
+	{ { ANY_BLOCKING & ~CLASS(LOCK), true, .function = "SyncWorker." },
+	  "A sync worker serves nobody else meanwhile; shorten this, or give Gunicorn --threads." },
 	{ { CLASS(ON_CPU), true },
 	  "Nothing else is served while this computes; make it cheaper, or move it off the loop." },
 	{ { ANY_BLOCKING, true },
@@ -78,7 +82,9 @@ static const struct {
 	{ { CLASS(RUNQUEUE), .resource = "idle CPU" }, NULL },
 	{ { CLASS(RUNQUEUE), .program = "nginx" },
 	  "Give each worker a CPU of its own with worker_cpu_affinity, and keep other work off it." },
-	{ { CLASS(RUNQUEUE), .resource = "its own threads" },
+	{ { CLASS(RUNQUEUE), .behind_own_kind = true },
+	  "It has more busy workers than CPUs; use fewer workers, or give them more CPUs." },
+	{ { CLASS(RUNQUEUE), .resource = GROUP_OF_OWN_THREADS },
 	  "It has more busy threads than CPUs; use fewer threads, or give it more CPUs." },
 	{ { CLASS(RUNQUEUE) },
 	  "Move the two apart with taskset or cpusets, or lower the other's priority." },
@@ -97,14 +103,6 @@ static bool contains(const char *text, const char *part)
 	return !part || (text && strstr(text, part));
 }
 
-static bool has_function(const struct stack *stack, const char *part)
-{
-	for (u32 i = 0; part && i < stack->depth; i++)
-		if (contains(stack->frames[i]->function, part))
-			return true;
-	return !part;
-}
-
 /* Rather than one helper that lives on. */
 static bool awaits_many_children(const struct finding *finding)
 {
@@ -116,7 +114,20 @@ static bool awaits_many_children(const struct finding *finding)
 	return 2 * life_ns(child) < finding->total_ns / finding->thread_count;
 }
 
-static bool fits(const struct situation *when, const struct finding *finding)
+static bool holder_is_own_kind(const struct finding *finding, const struct analysis *analysis)
+{
+	const struct process_info *own = finding->worst_thread->info->process;
+
+	if (finding->cause->group != own->name || !own->parent || !finding->significant)
+		return false;
+	for_each_pointer(struct process_info, process, analysis->profile->processes)
+		if (process != own && process->parent == own->parent && process->name == own->name)
+			return true;
+	return false;
+}
+
+static bool fits(const struct situation *when, const struct finding *finding,
+		 const struct analysis *analysis)
 {
 	const struct thread_info *thread = finding->worst_thread->info;
 	const struct cause *cause = finding->cause;
@@ -126,17 +137,18 @@ static bool fits(const struct situation *when, const struct finding *finding)
 	       (!when->repeated || finding->count > FEW_WAITS) &&
 	       (!when->for_children || awaits_many_children(finding)) &&
 	       (!when->deadlocked || finding->worst_thread->deadlocked) &&
+	       (!when->behind_own_kind || holder_is_own_kind(finding, analysis)) &&
 	       contains(thread->process->name, when->program) &&
 	       contains(thread->process->runtime, when->runtime) &&
 	       contains(cause->call, when->call) && contains(cause->resource, when->resource) &&
-	       has_function(cause->stack, when->function);
+	       (!when->function || has_function(cause->stack, when->function));
 }
 
-const char *finding_advice(const struct finding *finding)
+const char *finding_advice(const struct finding *finding, const struct analysis *analysis)
 {
 	size_t row = 0;
 
-	while (!fits(&rows[row].when, finding))
+	while (!fits(&rows[row].when, finding, analysis))
 		row++;
 	return rows[row].advice;
 }

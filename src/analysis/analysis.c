@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "analysis/steps.h"
 #include "common/text.h"
 
@@ -24,10 +26,18 @@ static void finding_free(void *any)
 	g_free(finding);
 }
 
-static bool has_marker(const struct stack *stack)
+bool has_marker(const struct stack *stack)
 {
 	for (u32 i = 0; i < stack->depth; i++)
 		if (stack->frames[i]->role == ROLE_MARKER)
+			return true;
+	return false;
+}
+
+bool has_function(const struct stack *stack, const char *part)
+{
+	for (u32 i = 0; i < stack->depth; i++)
+		if (stack->frames[i]->function && strstr(stack->frames[i]->function, part))
 			return true;
 	return false;
 }

@@ -15,8 +15,9 @@ struct thread_summary {
 	struct totals totals;
 	u64 idle_ns;
 	GPtrArray *portions;
-	bool deadlocked; /* every thread of its process waits for another of them */
-	bool nested;	 /* its process's time stands under the finding of an ancestor that waits */
+	bool deadlocked;   /* the threads or goroutines of its process wait for each other */
+	bool in_busy_pool; /* with the other threads of its program, it keeps a CPU busy */
+	bool nested; /* its process's time stands under the finding of an ancestor that waits */
 };
 
 /*
@@ -75,6 +76,7 @@ struct finding {
 	GArray *histogram;	/* of histogram_bar, shortest first */
 	GPtrArray *under;	/* the findings of the children that it waits for, heaviest first */
 	struct finding *parent; /* the finding that it stands under, or NULL */
+	int tier;		/* ranks before rank_ns does */
 	u64 rank_ns;
 };
 

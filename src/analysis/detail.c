@@ -1,4 +1,7 @@
-/* Further facts on a finding: how a thread lost its CPU, and how thin a sample is. */
+/* Further facts on a finding: how a thread lost its CPU or the GIL, and how thin a sample is. */
+#include <string.h>
+
+#include "analysis/phrases.h"
 #include "analysis/steps.h"
 #include "common/text.h"
 #include "profile/upstream.h"
@@ -46,12 +49,41 @@ static char *contention(const struct finding *finding, const struct analysis *an
 	return g_string_free(text, FALSE);
 }
 
+/* Whoever computes in Python holds the GIL. */
+static char *gil_holder(const struct finding *finding, const struct analysis *analysis)
+{
+	g_autoptr(GHashTable) sums = g_hash_table_new(NULL, NULL);
+	const struct frame *hottest = NULL;
+	u64 hottest_ns = 0;
+
+	for_each_pointer(struct portion, portion, analysis->portions) {
+		const struct frame *site = portion->cause->site;
+		u64 sum;
+
+		if (portion->cause->class != CLASS_ON_CPU || !site || site->kind != FRAME_PYTHON ||
+		    portion->thread->info->process != finding->worst_thread->info->process)
+			continue;
+		sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, site)) + portion->total_ns;
+		g_hash_table_insert(sums, (void *)site, GSIZE_TO_POINTER(sum));
+		if (sum > hottest_ns) {
+			hottest = site;
+			hottest_ns = sum;
+		}
+	}
+	return hottest ? g_strdup_printf("Its threads compute most at %s, in %s.",
+					 site_label(hottest), frame_name(hottest))
+		       : NULL;
+}
+
 char *finding_detail(const struct finding *finding, const struct analysis *analysis)
 {
 	if (is_upstream(finding->cause))
 		return upstream_detail(finding);
 	if (finding->cause->class == CLASS_RUNQUEUE && !finding->cause->asynchronous)
 		return contention(finding, analysis);
+	if (finding->significant && finding->cause->class == CLASS_LOCK &&
+	    strstr(finding->cause->group, "GIL"))
+		return gil_holder(finding, analysis);
 	if (finding->cause->class == CLASS_ON_CPU && finding->count < THIN_SAMPLES)
 		return g_strdup_printf(
 			"The evidence is thin: %.0f sample%s. Watch for longer, or raise "

@@ -51,8 +51,7 @@ static u64 percentile(const struct finding *finding, double fraction)
 /* Short of saturation, computing counts only inside stalls. */
 static u64 counted_ns(const struct portion *portion)
 {
-	if (portion->cause->class == CLASS_ON_CPU && !portion->thread->nested &&
-	    !is_saturated(portion->thread))
+	if (portion->cause->class == CLASS_ON_CPU && !computing_counts(portion->thread))
 		return portion->stalled_ns;
 	return portion->total_ns;
 }
@@ -218,23 +217,56 @@ static void summarise(struct finding *finding, const struct analysis *analysis)
 		 4 * SIGNIFICANT_SHARE * (double)analysis->window_ns);
 }
 
-/* A goroutine on a channel or a WaitGroup waits for others, whose own wait is the cause. */
-static int tier(const struct finding *finding)
+enum tier {
+	TIER_INSIGNIFICANT,
+	TIER_ONE_SLEEP,	 /* a goroutine that has only to keep its program alive */
+	TIER_FOR_OTHERS, /* on a channel or a WaitGroup: the others' own wait is the cause */
+	TIER_ASYNCHRONOUS,
+	TIER_HOLDS_THREAD,
+};
+
+/* Any busy machine has these, and they must not hide a slow peer that takes far more time. */
+static bool is_mild(const struct finding *finding)
+{
+	if (finding->cause->class == CLASS_ON_CPU)
+		return !finding->stalls && !is_saturated(finding->worst_thread);
+	return finding->cause->class == CLASS_RUNQUEUE &&
+	       finding->worst_share < 4 * SIGNIFICANT_SHARE;
+}
+
+static enum tier tier_of(const struct finding *finding)
 {
 	const struct cause *cause = finding->cause;
 
 	if (!finding->significant)
-		return 0;
+		return TIER_INSIGNIFICANT;
 	if (!cause->asynchronous)
-		return 3;
-	return cause->class == CLASS_LOCK && strcmp(cause->group, GROUP_OF_MUTEXES) != 0 ? 1 : 2;
+		return TIER_HOLDS_THREAD;
+	if (cause->class == CLASS_SLEEP && finding->count == 0)
+		return TIER_ONE_SLEEP;
+	if (cause->class == CLASS_LOCK && strcmp(cause->group, GROUP_OF_MUTEXES) != 0)
+		return TIER_FOR_OTHERS;
+	return TIER_ASYNCHRONOUS;
+}
+
+static void set_tiers(const struct analysis *analysis)
+{
+	bool all_mild = true;
+
+	for_each_pointer(struct finding, finding, analysis->findings) {
+		finding->tier = tier_of(finding);
+		all_mild &= finding->tier != TIER_HOLDS_THREAD || is_mild(finding);
+	}
+	for_each_pointer(struct finding, finding, analysis->findings)
+		if (all_mild && finding->tier == TIER_HOLDS_THREAD)
+			finding->tier = TIER_ASYNCHRONOUS;
 }
 
 static int worst_first(const void *left, const void *right)
 {
 	const struct finding *a = *(void *const *)left, *b = *(void *const *)right;
 
-	return COMPARE_DOWN(tier(a), tier(b)) ?: COMPARE_DOWN(a->rank_ns, b->rank_ns);
+	return COMPARE_DOWN(a->tier, b->tier) ?: COMPARE_DOWN(a->rank_ns, b->rank_ns);
 }
 
 static int heaviest_first(const void *left, const void *right)
@@ -263,6 +295,19 @@ static void rank_saturation(const struct analysis *analysis)
 	hottest->significant |= 2 * all_ns >= analysis->window_ns;
 }
 
+/* A busy pool has threads to spare, so its hottest site is significant but ranks for itself. */
+static void rank_busy_pools(const struct analysis *analysis)
+{
+	struct finding *hottest = NULL;
+
+	for_each_pointer(struct finding, finding, analysis->findings)
+		if (finding->cause->class == CLASS_ON_CPU && finding->worst_thread->in_busy_pool &&
+		    (!hottest || finding->total_ns > hottest->total_ns))
+			hottest = finding;
+	if (hottest)
+		hottest->significant = true;
+}
+
 void rank_findings(struct workings *workings)
 {
 	struct analysis *analysis = workings->analysis;
@@ -276,7 +321,9 @@ void rank_findings(struct workings *workings)
 	}
 	drop_blocking_peers(analysis);
 	rank_saturation(analysis);
+	rank_busy_pools(analysis);
 	rank_upstreams(analysis);
+	set_tiers(analysis);
 	g_ptr_array_sort(analysis->findings, worst_first);
 	rank_slowest_stages(analysis);
 	g_ptr_array_sort(analysis->findings, worst_first);
@@ -285,7 +332,7 @@ void rank_findings(struct workings *workings)
 		g_ptr_array_sort(finding->under, heaviest_first);
 		if (finding->idle_reason)
 			continue;
-		finding->advice = finding_advice(finding);
+		finding->advice = finding_advice(finding, analysis);
 		finding->detail = finding_detail(finding, analysis);
 	}
 }

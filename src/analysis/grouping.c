@@ -9,8 +9,8 @@
 #define AWAITED_SHARE 0.5
 
 struct key {
-	const void *group, *site, *process, *idle_reason, *parent, *service;
-	size_t class;
+	const void *group, *site, *file, *process, *idle_reason, *parent, *service;
+	size_t class, line;
 };
 
 static guint key_hash(const void *key)
@@ -28,6 +28,14 @@ static gboolean key_equal(const void *a, const void *b)
 	return !memcmp(a, b, sizeof(struct key));
 }
 
+/* A line is one site, whether or not its function was inlined. */
+static void set_site(struct key *key, const struct frame *site)
+{
+	key->site = site->line ? (const void *)site->function : site;
+	key->file = site->file;
+	key->line = site->line;
+}
+
 static struct key key_of(const struct profile *profile, const struct cause *cause,
 			 const struct process_info *process, const char *idle_reason,
 			 const struct finding *parent)
@@ -42,7 +50,8 @@ static struct key key_of(const struct profile *profile, const struct cause *caus
 	} else {
 		key.group = cause->group;
 		/* A peer is one finding, wherever it is called from. */
-		key.site = is_upstream(cause) ? NULL : cause->site;
+		if (cause->site && !is_upstream(cause))
+			set_site(&key, cause->site);
 	}
 	return key;
 }
@@ -53,11 +62,37 @@ bool is_saturated(const struct thread_summary *thread)
 		     (double)thread->totals.wall_ns) > SATURATED_SHARE;
 }
 
-static bool is_reportable(const struct portion *portion, const struct finding *parent)
+/* A pool or Go's scheduler spreads the computing, so that no one thread shows it. */
+static void find_busy_pools(const struct analysis *analysis)
+{
+	g_autoptr(GHashTable) sums = g_hash_table_new(NULL, NULL);
+
+	for_each_pointer(struct thread_summary, thread, analysis->threads) {
+		void *name = (void *)thread->info->process->name;
+		u64 sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, name));
+
+		if (!is_saturated(thread))
+			sum += thread->totals.state_ns[STATE_ON_CPU];
+		g_hash_table_insert(sums, name, GSIZE_TO_POINTER(sum));
+	}
+	for_each_pointer(struct thread_summary, thread, analysis->threads) {
+		u64 sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, thread->info->process->name));
+
+		thread->in_busy_pool =
+			ratio((double)sum, (double)analysis->window_ns) > SATURATED_SHARE;
+	}
+}
+
+bool computing_counts(const struct thread_summary *thread)
+{
+	return thread->nested || thread->in_busy_pool || is_saturated(thread);
+}
+
+static bool is_reportable(const struct portion *portion)
 {
 	if (portion->cause->class != CLASS_ON_CPU)
 		return portion->total_ns || portion->stalls;
-	return portion->stalled_ns || portion->stalls || parent || is_saturated(portion->thread);
+	return portion->stalled_ns || portion->stalls || computing_counts(portion->thread);
 }
 
 static void place(struct analysis *analysis, GHashTable *findings, struct portion *portion,
@@ -165,6 +200,7 @@ void group_findings(struct workings *workings)
 	g_autoptr(GHashTable) broods = g_hash_table_new_full(key_hash, key_equal, g_free, g_free);
 	g_autofree struct finding **above = g_new0(struct finding *, processes->len);
 
+	find_busy_pools(analysis);
 	sum_broods(workings, broods);
 	for_each_pointer(struct process_info, process, processes) {
 		const GPtrArray *threads = workings->processes[process->index];
@@ -181,7 +217,7 @@ void group_findings(struct workings *workings)
 			thread->nested = parent;
 			analysis->leading_threads += !parent;
 			for_each_pointer(struct portion, portion, thread->portions)
-				if (is_reportable(portion, parent))
+				if (is_reportable(portion))
 					place(analysis, findings, portion,
 					      portion->idle_reason ? NULL : parent);
 		}

@@ -1,24 +1,31 @@
 /* Decides which waits are idle, from how each looks and what the rest of its process does. */
 #include <string.h>
 
+#include "analysis/parked.h"
 #include "analysis/steps.h"
+#include "classify/groups.h"
 
 #define THROUGHOUT 0.9
 #define LAUNCHER_WAITS 3.5 /* to start the child, for it to end, and one that a signal cut */
 #define LONG_SLEEP_NS (500 * NS_PER_MS)
-#define MASTER_SLEEP_NS (90 * NS_PER_MS)
-#define ACCEPT_LOCK_LINES 5
+#define SERVER_SLEEP_NS (90 * NS_PER_MS) /* beside threads or workers that listen */
+#define TURN_LOCK_LINES 5
+#define MOST_TICKS 2 /* a second: a listener that wakes no more often may only be timing out */
 
 struct context {
 	const struct analysis *analysis;
 	const GPtrArray *threads; /* of the process */
 	bool stuck;		  /* all have long been waiting, and none for the world outside */
-	bool only_joins, has_run;
+	bool only_joins, has_run, listens;
 	bool has_server_below, has_children;
 	bool is_worker; /* its parent may have work for it */
 	u64 life_ns;
-	guint joiners; /* threads that only wait for the others to end */
-	GHashTable *accept_sites;
+	guint loops;
+	guint joiners;		   /* threads that only wait for the others to end */
+	double arrivals;	   /* the waits for requests of the thread that had most */
+	GHashTable *intake_sites;  /* where connections or queued work are taken */
+	GHashTable *awaited_sites; /* where a thread was while another waited for it */
+	GHashTable *amid_work;
 	GHashTable *idle_processes; /* the latest of each name */
 	GHashTable *sleepers;	    /* how many threads sleep at each site */
 };
@@ -28,70 +35,27 @@ struct habits {
 	u64 child_ns, sleep_ns;
 	double child_waits, sleeps;
 	bool takes_requests;
-	const struct frame
-		*pool_site;  /* where it queues for what its peers hold while they block */
-	u32 shallowest_rest; /* the depth of its outermost wait that looks idle */
+	double arrivals;
 };
-
-static u32 user_depth(const struct stack *stack)
-{
-	u32 kernel = 0;
-
-	while (kernel < stack->depth && stack->frames[kernel]->kind == FRAME_KERNEL)
-		kernel++;
-	return stack->depth - kernel;
-}
-
-static bool is_blocked(const struct portion *portion)
-{
-	return class_state(portion->cause->class) == STATE_BLOCKED && !portion->cause->asynchronous;
-}
-
-static bool blocks_much_at(const struct thread_summary *thread, const struct frame *site)
-{
-	double blocked_ns = 0;
-
-	for_each_pointer(struct portion, portion, thread->portions)
-		if (is_blocked(portion) && !portion->cause->idleness &&
-		    portion->cause->site == site)
-			blocked_ns += (double)portion->total_ns;
-	return ratio(blocked_ns, (double)thread->totals.wall_ns) >= SIGNIFICANT_SHARE;
-}
-
-/* Work is handed out by a producer; a pool's items are handed on by threads that do the same job.
- */
-static bool queues_for_pool(const struct portion *portion)
-{
-	const struct cause *cause = portion->cause;
-
-	return cause->idleness == IDLE_PARKED && cause->meanwhile &&
-	       ratio((double)portion->total_ns, (double)portion->thread->totals.wall_ns) >=
-		       SIGNIFICANT_SHARE &&
-	       blocks_much_at(portion->thread, cause->meanwhile->site);
-}
 
 static struct habits habits_of(const struct thread_summary *thread)
 {
-	struct habits habits = { .shallowest_rest = UINT32_MAX };
+	struct habits habits = { 0 };
 
 	for_each_pointer(struct portion, portion, thread->portions) {
 		const struct cause *cause = portion->cause;
 
 		if (!is_blocked(portion))
 			continue;
-		if (queues_for_pool(portion))
-			habits.pool_site = cause->site;
-		habits.takes_requests |=
-			cause->class == CLASS_NETWORK && cause->idleness == IDLE_ALWAYS;
-		if (cause->class == CLASS_CHILD) {
+		if (takes_requests(portion)) {
+			habits.takes_requests = true;
+			habits.arrivals += portion->count;
+		} else if (cause->class == CLASS_CHILD) {
 			habits.child_ns += portion->total_ns;
 			habits.child_waits += portion->count;
 		} else if (cause->class == CLASS_SLEEP) {
 			habits.sleep_ns += portion->total_ns;
 			habits.sleeps += portion->count;
-		} else if (cause->idleness == IDLE_ALWAYS || cause->idleness == IDLE_PARKED) {
-			habits.shallowest_rest =
-				MIN(habits.shallowest_rest, user_depth(cause->stack));
 		}
 	}
 	return habits;
@@ -118,21 +82,19 @@ static bool is_short_lived(const struct context *context, const struct thread_su
 	       2 * (u64)thread->totals.wall_ns < context->analysis->window_ns;
 }
 
-/* A condition is waited on for work, but also in the middle of it: for a pool, or a result. */
-static bool is_waiting_for_work(const struct context *context, const struct habits *habits,
-				const struct portion *portion)
+static bool is_waiting_for_work(const struct context *context, const struct portion *portion)
 {
 	const struct thread_summary *thread = portion->thread;
 	bool is_main = thread->info->tid == thread->info->process->pid;
 	const struct cause *waker_was = portion->cause->meanwhile;
 
-	if ((context->stuck && portion->ongoing) || portion->cause->site == habits->pool_site ||
-	    user_depth(portion->cause->stack) > habits->shallowest_rest + 1)
+	if ((context->stuck && portion->ongoing) ||
+	    g_hash_table_contains(context->amid_work, portion))
 		return false;
 	/* With nobody to signal it, a condition with a timeout is a way to sleep. */
 	if (is_main && context->threads->len == 1 && !context->has_children &&
 	    !context->is_worker && portion->cause->waker_kind == WAKER_TIMER &&
-	    !strcmp(portion->cause->group, "a condition"))
+	    !strcmp(portion->cause->group, GROUP_OF_CONDITIONS))
 		return false;
 	if (portion->cause->class != CLASS_LOCK || portion->cause->waker_kind != WAKER_TASK)
 		return true;
@@ -141,13 +103,36 @@ static bool is_waiting_for_work(const struct context *context, const struct habi
 	return 2 * life_ns(thread) >= context->life_ns && !(is_main && context->threads->len > 1);
 }
 
-/* One thread that does nothing but sleep long, beside others or workers that do the work. */
+/* A worker that never runs out of requests sleeps once for each, and each wakes the listener. */
+static bool keeps_pace(const struct context *context, const struct habits *habits, double most)
+{
+	double seconds = (double)context->analysis->window_ns / NS_PER_S;
+	double pace = ratio(context->arrivals, habits->sleeps);
+
+	return context->arrivals > MOST_TICKS * seconds + 2 && pace > 0.8 && pace < most;
+}
+
+/* How long a thread must sleep at a time, for that to be rest and not slow work. */
+static double least_rest_ns(const struct context *context, const struct habits *habits,
+			    const struct portion *portion)
+{
+	const struct thread_info *thread = portion->thread->info;
+	/* Requests are seldom handed to the main thread, or away from a team of event loops. */
+	bool stands_aside = thread->tid == thread->process->pid || context->loops > 1;
+
+	if (context->listens && !keeps_pace(context, habits, stands_aside ? 1.2 : 2.2) &&
+	    !g_hash_table_contains(context->awaited_sites, portion->cause->site))
+		return stands_aside ? NS_PER_MS : SERVER_SLEEP_NS;
+	return context->has_server_below ? SERVER_SLEEP_NS : LONG_SLEEP_NS;
+}
+
+/* One thread that does nothing but sleep, beside others or workers that do the work. */
 static bool is_housekeeper(const struct context *context, const struct habits *habits,
 			   const struct portion *portion)
 {
 	const struct totals *totals = &portion->thread->totals;
 	double asleep_ns = (double)(totals->wall_ns - totals->state_ns[STATE_RUNQUEUE]);
-	double least_ns = context->has_server_below ? MASTER_SLEEP_NS : LONG_SLEEP_NS;
+	double least_ns = least_rest_ns(context, habits, portion);
 
 	return (context->threads->len - context->joiners > 1 || context->has_server_below ||
 		context->analysis->profile->whole_machine) &&
@@ -186,23 +171,28 @@ static bool is_subscriber(const struct context *context, const struct portion *p
 	       (strchr("/@", cause->group[0]) || !strcmp(cause->group, NO_PEER));
 }
 
-/* Workers take a lock just before accept, so that only one of them is woken. */
-static bool queues_to_accept(const struct context *context, const struct cause *cause)
+static bool comes_just_before(const struct frame *lock, const struct frame *intake)
 {
-	const struct frame *site = cause->site;
+	/* Rust inlines a worker's loop into the library function that starts its thread. */
+	if (lock->role != ROLE_APPLICATION)
+		return lock->kind == FRAME_NATIVE && intake->role != ROLE_APPLICATION &&
+		       intake->module == lock->module;
+	return lock->function && intake->function == lock->function && intake->file == lock->file &&
+	       intake->line >= lock->line && intake->line <= lock->line + TURN_LOCK_LINES;
+}
+
+/* Workers take a lock just before accept or a queue, so that only one of them waits there. */
+static bool queues_for_turn(const struct context *context, const struct cause *cause)
+{
 	GHashTableIter each;
-	void *any;
+	void *intake;
 
-	if (cause->class != CLASS_LOCK || cause->idleness || !site || !site->line)
+	if (cause->class != CLASS_LOCK || cause->idleness || !cause->site)
 		return false;
-	g_hash_table_iter_init(&each, context->accept_sites);
-	while (g_hash_table_iter_next(&each, &any, NULL)) {
-		const struct frame *accept = any;
-
-		if (accept->file == site->file && accept->function == site->function &&
-		    accept->line >= site->line && accept->line <= site->line + ACCEPT_LOCK_LINES)
+	g_hash_table_iter_init(&each, context->intake_sites);
+	while (g_hash_table_iter_next(&each, &intake, NULL))
+		if (comes_just_before(cause->site, intake))
 			return true;
-	}
 	return false;
 }
 
@@ -237,8 +227,8 @@ static const char *idle_reason(const struct context *context, const struct habit
 		return "a launcher reading the output of the server that it started";
 	if (cause->class == CLASS_SLEEP && is_housekeeper(context, habits, portion))
 		return "sleeping between periodic chores";
-	if (queues_to_accept(context, cause))
-		return "waiting for its turn to accept a connection";
+	if (queues_for_turn(context, cause))
+		return "waiting for its turn to accept a connection or take work";
 	if (follows_idle_stage(context, portion))
 		return "reading from an idle stage of its pipeline";
 	if (is_dormant(context, portion))
@@ -250,7 +240,7 @@ static const char *idle_reason(const struct context *context, const struct habit
 	case IDLE_ALWAYS:
 		return cause->reason;
 	case IDLE_PARKED:
-		return is_waiting_for_work(context, habits, portion) ? cause->reason : NULL;
+		return is_waiting_for_work(context, portion) ? cause->reason : NULL;
 	case IDLE_JOINING:
 		return context->stuck && context->only_joins ? NULL : cause->reason;
 	case IDLE_LAUNCHER:
@@ -308,7 +298,11 @@ static void survey(struct context *context)
 		context->life_ns = MAX(context->life_ns, life_ns(thread));
 	for_each_pointer(struct thread_summary, thread, context->threads) {
 		const struct frame *counted = NULL;
+		struct habits habits = habits_of(thread);
 
+		context->loops += thread->info->loop == LOOP_OWN;
+		context->listens |= habits.takes_requests;
+		context->arrivals = MAX(context->arrivals, habits.arrivals);
 		context->has_run |= has_run(thread);
 		context->stuck &= is_held(context, thread);
 		for_each_pointer(struct portion, portion, thread->portions) {
@@ -317,6 +311,9 @@ static void survey(struct context *context)
 
 			if (!is_blocked(portion))
 				continue;
+			if (cause->meanwhile && cause->class == CLASS_LOCK && !cause->idleness)
+				g_hash_table_add(context->awaited_sites,
+						 (void *)cause->meanwhile->site);
 			context->joiners +=
 				cause->idleness == IDLE_JOINING && fills_its_thread(portion);
 			context->only_joins &= !portion->ongoing || cause->idleness == IDLE_JOINING;
@@ -331,12 +328,20 @@ static void survey(struct context *context)
 	}
 }
 
+/* Without lines, any lock in the function would pass for its turn: too many, around an accept. */
+static bool is_intake(const struct cause *cause)
+{
+	return cause->site && (!strcmp(cause->group, GROUP_OF_QUEUES) ||
+			       (cause->site->line && cause->site->role == ROLE_APPLICATION &&
+				g_str_has_prefix(cause->call ?: "", "accept")));
+}
+
 /* What a process is to others. */
 struct standing {
 	bool above_server, has_children, launches;
 };
 
-static struct standing *find_standings(const struct analysis *analysis, GHashTable *accept_sites)
+static struct standing *find_standings(const struct analysis *analysis, GHashTable *intake_sites)
 {
 	struct standing *standings = g_new0(struct standing, analysis->profile->processes->len);
 
@@ -347,10 +352,10 @@ static struct standing *find_standings(const struct analysis *analysis, GHashTab
 		standings[process->index].launches |= cause->idleness == IDLE_LAUNCHER;
 		if (process->parent)
 			standings[process->parent->index].has_children = true;
+		if (is_intake(cause))
+			g_hash_table_add(intake_sites, (void *)cause->site);
 		if (cause->class != CLASS_NETWORK || cause->idleness != IDLE_ALWAYS)
 			continue;
-		if (cause->site && cause->call && g_str_has_prefix(cause->call, "accept"))
-			g_hash_table_add(accept_sites, (void *)cause->site);
 		while ((process = process->parent) && !standings[process->index].above_server)
 			standings[process->index].above_server = true;
 	}
@@ -374,10 +379,11 @@ static bool judge_thread(const struct context *context, struct thread_summary *t
 void set_idle_apart(struct workings *workings)
 {
 	struct analysis *analysis = workings->analysis;
-	g_autoptr(GHashTable) accept_sites = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) intake_sites = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) idle_processes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) sleepers = g_hash_table_new(NULL, NULL);
-	g_autofree struct standing *standings = find_standings(analysis, accept_sites);
+	g_autoptr(GHashTable) awaited_sites = g_hash_table_new(NULL, NULL);
+	g_autofree struct standing *standings = find_standings(analysis, intake_sites);
 
 	for_each_pointer(struct process_info, process, analysis->profile->processes) {
 		const struct process_info *parent = process->parent;
@@ -388,21 +394,24 @@ void set_idle_apart(struct workings *workings)
 			.has_children = standings[process->index].has_children,
 			.is_worker = parent && (!standings[parent->index].launches ||
 						parent->command == process->command),
-			.accept_sites = accept_sites,
+			.intake_sites = intake_sites,
 			.idle_processes = idle_processes,
 			.sleepers = sleepers,
+			.awaited_sites = awaited_sites,
 		};
 		bool is_idle = true, deadlocked;
 
 		if (!context.threads)
 			continue;
 		g_hash_table_remove_all(sleepers);
+		context.amid_work = parked_amid_work(context.threads);
 		survey(&context);
 		deadlocked = is_deadlocked(&context);
 		for_each_pointer(struct thread_summary, thread, context.threads) {
 			thread->deadlocked = deadlocked;
 			is_idle &= judge_thread(&context, thread);
 		}
+		g_hash_table_unref(context.amid_work);
 		g_hash_table_insert(idle_processes, (void *)process->name,
 				    is_idle ? process : NULL);
 	}

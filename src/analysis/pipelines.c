@@ -1,5 +1,6 @@
-/* In a pipeline every stage waits for the slowest, and that one is the cause. */
+/* Stages of a pipeline wait for the slowest, as a future does for its job: that is the cause. */
 #include "analysis/steps.h"
+#include "classify/groups.h"
 
 #define MOST_STAGES 16
 
@@ -12,27 +13,37 @@ static const struct process_info *stage_of(const struct process_info *process,
 	return process;
 }
 
-/* The worst finding of the stage at the other end of a pipe, if it explains most of the wait. */
-static struct finding *next_stage(const struct analysis *analysis, const struct finding *waiting)
+static bool is_other_end(const struct finding *waiting, const struct finding *finding)
 {
 	const struct process_info *own = waiting->worst_thread->info->process;
+	const struct process_info *stage =
+		stage_of(finding->worst_thread->info->process, own->parent);
 
+	return waiting->cause->class == CLASS_PIPE && !waiting->under->len && stage &&
+	       stage != own && stage->name == waiting->cause->group;
+}
+
+static bool is_job(const struct finding *waiting, const struct finding *finding)
+{
+	static const char *const results[] = { GROUP_OF_FUTURES, GROUP_OF_POOL_RESULTS,
+					       GROUP_OF_QUEUED_TASKS, NULL };
+	const struct cause *job = waiting->cause->meanwhile;
+
+	return job && finding != waiting && job->class == finding->cause->class &&
+	       job->site == finding->cause->site && g_strv_contains(results, waiting->cause->group);
+}
+
+/* The worst finding of what it waits for, if that explains most of the wait. */
+static struct finding *next_stage(const struct analysis *analysis, const struct finding *waiting)
+{
 	for_each_pointer(struct finding, finding, analysis->findings) {
-		const struct process_info *stage =
-			stage_of(finding->worst_thread->info->process, own->parent);
-
-		if (!finding->significant || 2 * finding->rank_ns < waiting->rank_ns)
+		if (waiting->cause->asynchronous || !finding->significant ||
+		    2 * finding->rank_ns < waiting->rank_ns)
 			break;
-		if (stage && stage != own && stage->name == waiting->cause->group)
+		if (is_other_end(waiting, finding) || is_job(waiting, finding))
 			return finding;
 	}
 	return NULL;
-}
-
-static bool waits_for_stage(const struct finding *finding)
-{
-	return finding->cause->class == CLASS_PIPE && !finding->cause->asynchronous &&
-	       !finding->under->len;
 }
 
 void rank_slowest_stages(const struct analysis *analysis)
@@ -43,8 +54,7 @@ void rank_slowest_stages(const struct analysis *analysis)
 
 		if (!finding->significant)
 			break;
-		while (stages < MOST_STAGES && waits_for_stage(slowest) &&
-		       (next = next_stage(analysis, slowest))) {
+		while (stages < MOST_STAGES && (next = next_stage(analysis, slowest))) {
 			slowest = next;
 			stages++;
 		}

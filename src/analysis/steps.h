@@ -40,8 +40,13 @@ struct portion *portion_of(struct workings *workings, struct thread_summary *thr
 /* Whether a tally's count holds in this stretch. */
 bool tally_counts(const struct analysis *analysis, const struct tally *tally);
 
+bool has_marker(const struct stack *stack);
+bool has_function(const struct stack *stack, const char *part); /* of its name */
 void thread_summary_free(void *thread);
 bool is_saturated(const struct thread_summary *thread);
+
+/* Whether all of its computing is a finding, and not only that inside stalls. */
+bool computing_counts(const struct thread_summary *thread);
 
 /* Whether its waits fall on whichever thread is at hand, as a goroutine's system calls do. */
 bool roams_threads(const struct finding *finding);
@@ -49,8 +54,9 @@ bool roams_threads(const struct finding *finding);
 /* Leaves one finding for a peer that is called by blocking. */
 void drop_blocking_peers(struct analysis *analysis);
 
-const char *finding_advice(const struct finding *finding);
+const char *finding_advice(const struct finding *finding, const struct analysis *analysis);
 void rank_upstreams(const struct analysis *analysis);
+bool may_be_long_poll(const struct finding *finding);
 char *upstream_detail(const struct finding *finding);
 char *finding_detail(const struct finding *finding, const struct analysis *analysis);
 
@@ -58,6 +64,18 @@ char *finding_detail(const struct finding *finding, const struct analysis *analy
 static inline double ratio(double part, double whole)
 {
 	return whole > 0 ? part / whole : 0;
+}
+
+static inline bool is_blocked(const struct portion *portion)
+{
+	return class_state(portion->cause->class) == STATE_BLOCKED && !portion->cause->asynchronous;
+}
+
+/* In accept, in reading a client's next request, or in an event loop's own poll. */
+static inline bool takes_requests(const struct portion *portion)
+{
+	return is_blocked(portion) && portion->cause->class == CLASS_NETWORK &&
+	       portion->cause->idleness == IDLE_ALWAYS;
 }
 
 /* Short-lived threads share an entry, and this is their average. */

@@ -5,6 +5,10 @@
 #include "common/text.h"
 #include "profile/upstream.h"
 
+#define LONG_POLL_NS NS_PER_S
+#define LONG_POLL_SHARE 0.9
+#define MOST_LONG_POLLS 2
+
 struct peer_sums {
 	u64 connect_ns, request_ns;
 	double connects, replies, unanswered;
@@ -92,6 +96,14 @@ void rank_upstreams(const struct analysis *analysis)
 			finding->rank_ns =
 				(u64)((double)finding->total_ns *
 				      sqrt(ratio((double)finding->p50_ns, (double)slowest_ns)));
+}
+
+/* A peer that holds one or two requests for long is slow, or has been asked to: nothing tells. */
+bool may_be_long_poll(const struct finding *finding)
+{
+	return is_upstream(finding->cause) && !is_connect(finding->cause) &&
+	       finding->share > LONG_POLL_SHARE && finding->share < MOST_LONG_POLLS + 0.5 &&
+	       finding->p50_ns >= LONG_POLL_NS;
 }
 
 char *upstream_detail(const struct finding *finding)

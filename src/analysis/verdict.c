@@ -73,6 +73,32 @@ static char *blamed_phrase(const struct cause *cause)
 	return waker ? g_strdup_printf("%s, behind %s", phrase, waker) : g_steal_pointer(&phrase);
 }
 
+static const char *hot_spot(const struct cause *cause)
+{
+	const struct frame *site = cause->site;
+
+	if (!site || site->role == ROLE_MARKER)
+		return "";
+	/* Code that a runtime has generated has no name, and the site is only what entered it. */
+	for (u32 i = 0; cause->stack->frames[i] != site; i++)
+		if (cause->stack->frames[i]->role == ROLE_MARKER && !site->line)
+			return ", most in code that has no name";
+	return text_interned(", most at %s", site_label(site));
+}
+
+static char *pool_trouble(const struct analysis *analysis, const struct finding *finding)
+{
+	const char *name = finding->worst_thread->info->process->name;
+	double on_cpu_ns = 0;
+
+	for_each_pointer(struct thread_summary, thread, analysis->threads)
+		if (thread->info->process->name == name)
+			on_cpu_ns += (double)thread->totals.state_ns[STATE_ON_CPU];
+	return g_strdup_printf("the threads of %s together keep %.1f CPUs busy%s.", name,
+			       ratio(on_cpu_ns, (double)analysis->window_ns),
+			       hot_spot(finding->cause));
+}
+
 static char *trouble(const struct analysis *analysis, const struct finding *finding)
 {
 	const struct totals *totals = &finding->worst_thread->totals;
@@ -80,18 +106,16 @@ static char *trouble(const struct analysis *analysis, const struct finding *find
 	g_autofree char *phrase = blamed_phrase(finding->cause);
 	const char *share = text_interned("%s", text_percent(finding->worst_share).text);
 	u64 worst_stall_ns = worst_stall_of(analysis, finding);
-	const struct frame *site = finding->cause->site;
 
-	if (finding->cause->class == CLASS_ON_CPU && is_saturated(finding->worst_thread)) {
-		bool sampled = site && site->role != ROLE_MARKER;
-
-		return g_strdup_printf("%s computes %s of the time%s%s.", subject,
+	if (finding->cause->class == CLASS_ON_CPU && is_saturated(finding->worst_thread))
+		return g_strdup_printf("%s computes %s of the time%s.", subject,
 				       text_percent(ratio((double)totals->state_ns[STATE_ON_CPU],
 							  (double)totals->wall_ns))
 					       .text,
-				       sampled ? ", most at " : "",
-				       sampled ? site_label(site) : "");
-	}
+				       hot_spot(finding->cause));
+	if (finding->cause->class == CLASS_ON_CPU && finding->worst_thread->in_busy_pool &&
+	    !worst_stall_ns)
+		return pool_trouble(analysis, finding);
 	if (worst_stall_ns &&
 	    (finding->worst_share < STEADY_SHARE || finding->cause->class == CLASS_ON_CPU))
 		return g_strdup_printf(
@@ -132,9 +156,18 @@ static char *upstream_trouble(const struct finding *finding)
 		finding->p50_ns ? text_interned(" (p50 %s)", text_duration(finding->p50_ns).text)
 				: "";
 
-	return g_strdup_printf("No thread is held up, but on average %s%.*f %ss are %s%s.",
-			       finding->estimated ? "about " : "", finding->share < 10 ? 1 : 0,
-			       finding->share, waiter_name(finding->cause), phrase, median);
+	if (finding->worst_thread->deadlocked && finding->cause->class == CLASS_LOCK)
+		return g_strdup_printf(
+			"This looks like a deadlock: no goroutine moved, and %s %s.",
+			finding->share < 1.5
+				? "one is"
+				: text_interned("%s are", text_count(finding->share).text),
+			phrase);
+	return g_strdup_printf(
+		"No thread is held up, but on average %s%.*f %ss are %s%s.%s",
+		finding->estimated ? "about " : "", finding->share < 10 ? 1 : 0, finding->share,
+		waiter_name(finding->cause), phrase, median,
+		may_be_long_poll(finding) ? " If that is a long poll, nothing is wrong." : "");
 }
 
 static char *health(const struct analysis *analysis)

@@ -48,6 +48,13 @@ static bool has_deadline(const struct wait_record *record)
 	       record->registers.value[REG_ARG3];
 }
 
+/* The GIL and SQLite's locks are tried again and again: their timer ends no wait. */
+static bool retries_lock(const struct wait *wait, const struct cause *cause)
+{
+	return wait->hint.lock || (cause->class == CLASS_LOCK &&
+				   syscall_numbered(wait->record->syscall)->kind == CALL_SLEEP);
+}
+
 void classify_waker(const struct wait *wait, struct cause *cause)
 {
 	const struct party *waker = &wait->waker;
@@ -63,12 +70,12 @@ void classify_waker(const struct wait *wait, struct cause *cause)
 			name = g_strconcat("thread ", waker->thread_name, NULL);
 		cause->waker_kind = WAKER_TASK;
 		cause->waker = variants_waker(cause, name);
+	} else if (retries_lock(wait, cause) || has_deadline(wait->record)) {
+		cause->waker_kind = WAKER_TIMER;
 	} else if (wait->record->flags & (WAIT_WOKEN | WAIT_INTERRUPT) &&
 		   !(wait->record->flags & WAIT_LOOP)) {
 		cause->waker_kind = device ? WAKER_DEVICE : WAKER_TIMER;
 		cause->waker = intern(device ?: "a timer");
-	} else if (has_deadline(wait->record)) {
-		cause->waker_kind = WAKER_TIMER;
 	}
 }
 
@@ -106,7 +113,7 @@ void classify_blocked(const struct wait *wait, struct classify_memory *memory, s
 	cause->call = intern(call->name);
 	/* A poll whose set has moved looks like part of a turn, until the set has been read. */
 	cause->in_turn = (wait->record->flags & (WAIT_IN_TURN | WAIT_LOOP)) == WAIT_IN_TURN;
-	if (cause->class == CLASS_LOCK || cause->class == CLASS_SLEEP)
+	if (cause->class == CLASS_LOCK || cause->class == CLASS_SLEEP || cause->class == CLASS_PIPE)
 		cause->in_turn |= serves_request(wait->stack);
 	if (wait->hint.idle && cause->class != CLASS_STOPPED) {
 		cause->idleness = IDLE_RUNTIME;

@@ -37,6 +37,7 @@ static const struct {
 	{ "grpc.(*ClientConn).Invoke", CALLING },
 	{ "grpc.invoke", CALLING },
 	{ "net.(*Resolver).lookupIPAddr", CALLING },
+	{ "net.(*Resolver).goLookupIPCNAMEOrder", CALLING },
 	{ "net.(*netFD).connect", DIALLING },
 	{ ".ServeHTTP", SERVING },
 	{ "grpc.(*Server).processUnaryRPC", SERVING },
@@ -87,13 +88,13 @@ static const struct rule {
 	{ KIND(CHANNEL), SENDING, SENDS, IDLE_PARKED },
 	{ KIND(CHANNEL), SERVING, RECEIVES },
 	{ KIND(CHANNEL), RANGING, RECEIVES, IDLE("waiting for work") },
-	{ KIND(CHANNEL), OUTERMOST, RECEIVES, IDLE("waiting for work") },
+	{ KIND(CHANNEL), OUTERMOST, RECEIVES, IDLE_PARKED, "waiting for work" },
 	{ KIND(CHANNEL), 0, RECEIVES, IDLE_PARKED },
 	{ KIND(SELECT), SERVING, SELECTS, IDLE_PARKED },
 	{ KIND(SELECT), OUTERMOST, SELECTS, IDLE("waiting for work") },
 	{ KIND(SELECT), 0, SELECTS, IDLE_PARKED },
 	{ KIND(COND), SERVING, AWAITS },
-	{ KIND(COND), 0, AWAITS, IDLE("waiting for work") },
+	{ KIND(COND), 0, AWAITS, IDLE_PARKED, "waiting for work" },
 	{ ~0U, 0, CLASS_OTHER, "waiting in", "the Go runtime", IDLE_PARKED },
 };
 // clang-format on

@@ -2,15 +2,16 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "classify/groups.h"
 #include "classify/resources.h"
 
 #define ANY_CALL (~0U)
 #define PARKS (CALL(FUTEX) | CALL(SEMAPHORE) | CALL(POLL))
 #define LOCK(what) CLASS_LOCK, "waiting for", what
 #define MUTEX CLASS_LOCK, "waiting for", NULL, name_mutex
-#define QUEUE CLASS_LOCK, "waiting on", "an empty queue", NULL, AWAITS_WORK
+#define QUEUE CLASS_LOCK, "waiting on", GROUP_OF_QUEUES, NULL, AWAITS_WORK
 #define JOIN CLASS_LOCK, "waiting for", "another thread to end", NULL, AWAITS_THREADS
-#define CONDITION CLASS_LOCK, "waiting on", "a condition", NULL, AWAITS_WORK
+#define CONDITION CLASS_LOCK, "waiting on", GROUP_OF_CONDITIONS, NULL, AWAITS_WORK
 
 /* The first row that some frame fits decides. Patterns are those of fnmatch, with ksh's groups. */
 // clang-format off
@@ -22,8 +23,8 @@ static const struct rule {
 } rules[] = {
 	/* Python builds all of these from one kind of lock, which is a semaphore. */
 	{ "?(*.)put", "*/queue?(s).py", CALL(FUTEX), { LOCK("room in a full queue") } },
-	{ "?(*.)join", "*/queue?(s).py", CALL(FUTEX), { LOCK("a queue's tasks to be done") } },
-	{ "?(*.)@(wait|next)", "*/multiprocessing/pool.py", CALL(FUTEX), { LOCK("a pool's result") } },
+	{ "?(*.)join", "*/queue?(s).py", CALL(FUTEX), { LOCK(GROUP_OF_QUEUED_TASKS) } },
+	{ "?(*.)@(wait|next)", "*/multiprocessing/pool.py", CALL(FUTEX), { LOCK(GROUP_OF_POOL_RESULTS) } },
 	{ "?(*.)get", "*/queue.py", CALL(FUTEX), { QUEUE } },
 	{ "?(*.)get", "*/multiprocessing/queues.py", ANY_CALL, { QUEUE } },
 	{ "?(*.)_handle_@(tasks|results|workers)", "*/multiprocessing/pool.py",
@@ -32,7 +33,7 @@ static const struct rule {
 	{ "main", "*/multiprocessing/resource_tracker.py", CALL(READ), { QUEUE } },
 	{ "_worker", "*/concurrent/futures/thread.py", CALL(FUTEX), { QUEUE }, true },
 	{ "?(*.)@(result|exception|wait|as_completed)", "*/concurrent/futures/_base.py", CALL(FUTEX),
-	  { LOCK("a future") } },
+	  { LOCK(GROUP_OF_FUTURES) } },
 	{ "?(*.)@(join|_shutdown)", "*/threading.py", CALL(FUTEX), { JOIN } },
 	{ "?(*.)@(acquire|handle)", "*/logging/__init__.py", CALL(FUTEX),
 	  { LOCK("a logging handler's lock") }, true },
@@ -64,10 +65,13 @@ static const struct rule {
 
 	{ "*@(pthread_mutex_*lock|lll_lock_wait)*", NULL, CALL(FUTEX), { MUTEX } },
 	{ "*pthread_rwlock_*", NULL, CALL(FUTEX), { LOCK("a read-write lock") } },
-	{ "*@(Mutex::lock|RawMutex::lock|Mutex::Lock)*", NULL, CALL(FUTEX), { MUTEX } },
-	{ "*RwLock::@(read|write|lock)*", NULL, CALL(FUTEX), { LOCK("a read-write lock") } },
+	{ "*Mutex?(>)::@(lock|Lock)*", NULL, CALL(FUTEX), { MUTEX } },
+	{ "*RwLock?(>)::@(read|write|lock)*", NULL, CALL(FUTEX), { LOCK("a read-write lock") } },
+	{ "*@(std::sync::mp[ms]c|crossbeam_channel)::*::recv*", NULL, CALL(FUTEX), { QUEUE } },
+	{ "*@(std::sync::mp[ms]c|crossbeam_channel)::*::send*", NULL, CALL(FUTEX),
+	  { LOCK("room in a full queue") } },
 	{ "std::@(future|shared_future|__basic_future|__atomic_futex_unsigned_base)*", NULL,
-	  CALL(FUTEX), { LOCK("a future") } },
+	  CALL(FUTEX), { LOCK(GROUP_OF_FUTURES) } },
 	{ "*pthread_barrier_wait", NULL, CALL(FUTEX), { LOCK("other threads at a barrier") } },
 	{ "*pthread_*join*", NULL, CALL(FUTEX), { JOIN } },
 	{ "*pthread_cond_*wait*", NULL, CALL(FUTEX), { CONDITION } },

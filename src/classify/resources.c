@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/un.h>
 
+#include "classify/groups.h"
 #include "common/text.h"
 
 #define MAPPED_IPV4_OFFSET 12
@@ -112,11 +113,12 @@ void name_other_end(const struct facts *facts, struct resource *resource)
 	const struct wait *wait = facts->wait;
 	g_autoptr(GString) fifo = g_string_new(NULL);
 
-	if (wait->peer.name ? wait->peer.process == wait->thread->process
-			    : facts->file->flags & FILE_BOTH_ENDS)
+	if (wait->peer.name && wait->peer.process == wait->thread->process)
 		g_string_assign(resource->name, "another of its own threads");
 	else if (wait->peer.name)
 		name_process(&wait->peer, resource);
+	else if (facts->file->flags & FILE_BOTH_ENDS)
+		g_string_assign(resource->name, "the process itself or a fork of it");
 	else
 		g_string_assign(resource->name, "an unknown process");
 	if (facts->record->file_count == 1)
@@ -182,7 +184,7 @@ void name_holder(const struct facts *facts, struct resource *resource)
 	const struct party *holder = &facts->wait->holder;
 	bool is_own = holder->process == facts->wait->thread->process;
 
-	g_string_assign(resource->group, is_own ? "its own threads" : holder->name);
+	g_string_assign(resource->group, is_own ? GROUP_OF_OWN_THREADS : holder->name);
 	g_string_assign(resource->name, resource->group->str);
 	if (holder->pid && !is_own)
 		g_string_append_printf(resource->name, " (pid %d)", holder->pid);

@@ -89,12 +89,17 @@ static bool is_master(const struct facts *facts)
 	return !facts->record->polled_child && child && child->is_fork;
 }
 
-static bool reads_from_parent(const struct facts *facts)
+/* Work comes down a pipe from the parent process, or from another thread of its own. */
+static bool reads_work(const struct facts *facts)
 {
 	const struct process *process = facts->wait->thread->process;
+	const struct party *peer = &facts->wait->peer;
 
-	return !facts->writing && facts->wait->peer.process &&
-	       facts->wait->peer.pid == process->parent_pid;
+	if (facts->writing)
+		return false;
+	if (!peer->name)
+		return facts->file->flags & FILE_BOTH_ENDS && process->live_threads > 1;
+	return peer->process && (peer->process == process || peer->pid == process->parent_pid);
 }
 
 static bool is_mutex(const struct facts *facts)
@@ -175,10 +180,10 @@ static const struct {
 	{ { CALL(CONNECT), TYPE(SOCKET) }, { CONNECTS } },
 
 	{ { .file_flag = FILE_PAIR, .test = is_writing }, { WRITES_PIPE } },
-	{ { .file_flag = FILE_PAIR, .test = reads_from_parent }, { READS_PIPE, AWAITS_WORK } },
+	{ { .file_flag = FILE_PAIR, .test = reads_work }, { READS_PIPE, AWAITS_WORK } },
 	{ { .file_flag = FILE_PAIR }, { READS_PIPE } },
 	{ { .types = TYPE(PIPE), .test = is_writing }, { WRITES_PIPE } },
-	{ { .types = TYPE(PIPE), .test = reads_from_parent }, { READS_PIPE, AWAITS_WORK } },
+	{ { .types = TYPE(PIPE), .test = reads_work }, { READS_PIPE, AWAITS_WORK } },
 	{ { .types = TYPE(PIPE) }, { READS_PIPE } },
 	{ { .kernel_sign = SIGN_FIFO_OPEN },
 	  { CLASS_PIPE, "waiting for the other end of", NULL, name_file } },

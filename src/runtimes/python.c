@@ -14,6 +14,14 @@ static const char *const library_globs[] = {
 	"*/lib64/python3.*/*",
 	"*/lib/python3*.zip/*",
 	"<frozen *>",
+	/* The scripts through which servers start. */
+	"*/bin/celery",
+	"*/bin/daphne",
+	"*/bin/flask",
+	"*/bin/gunicorn",
+	"*/bin/hypercorn",
+	"*/bin/uvicorn",
+	"*/bin/waitress-serve",
 	NULL,
 };
 

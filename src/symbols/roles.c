@@ -61,6 +61,18 @@ static const char *const library_functions[] = {
 	"LWLockAcquire*", "ProcSleep",	  "LockAcquire*",     NULL,
 };
 
+/* The entry point, and the ways in and out of V8's generated code. */
+static const char *const runtime_functions[] = {
+	"_start",
+	"Builtins_*Entry*",
+	"Builtins_CallApi*",
+	"v8::internal::*HandleApiCall*",
+	"v8::internal::FunctionCallbackArguments::Call",
+	"v8::internal::Execution::Call",
+	"v8::internal::(anonymous namespace)::Invoke",
+	NULL,
+};
+
 /* The waiting calls of C libraries that have no reserved alias to give them away. */
 static const char *const libc_functions[] = {
 	"accept",
@@ -157,7 +169,7 @@ enum frame_role role_of_frame(const struct frame *frame)
 {
 	if (frame->role != ROLE_APPLICATION)
 		return frame->role;
-	if (!g_strcmp0(frame->function, "_start"))
+	if (matches_any(runtime_functions, frame->function))
 		return ROLE_RUNTIME;
 	if (frame->file ? matches_any(library_sources, frame->file)
 			: matches_any(library_functions, frame->function))

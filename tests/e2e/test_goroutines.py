@@ -4,7 +4,7 @@ import gzip
 import pytest
 
 from harness import MS, PYTHON, WORKLOADS, Report, attach, marked_line, offcpu, scratch, start
-from servers import slow_backend
+from servers import http_load, slow_backend
 from tmux import Screen
 from toolchains import build_go, conda_prefix
 
@@ -103,6 +103,24 @@ def test_healthy_server_is_idle(go):
     for reason in ("runtime's own", "for a connection", "no request", "for work", "one wait",
                    "chores"):
         assert reason in reasons
+
+
+@pytest.mark.parametrize("marker", ["both", "relay"])
+def test_deadlock_ranks_before_the_sleep_of_main(marker):
+    report = attach(service(f"locked-{marker}"))
+    assert parked(report)[0] is at(report, marker)
+    assert "deadlock" in report["verdict"]["text"]
+
+
+def test_program_that_awaits_a_timer_and_a_signal_is_no_deadlock():
+    assert not parked(attach(service("hourly"), duration="300ms"))
+
+
+def test_worker_that_handlers_wait_for_is_no_housekeeper():
+    server = service("sole-worker")
+    http_load(server.ready.split(":")[1], clients=3)
+    report = attach(server)
+    assert parked(report)[0] is at(report, "sole")
 
 
 def test_crowd_is_sampled_cheaply():

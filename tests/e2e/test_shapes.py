@@ -43,6 +43,39 @@ def test_main_thread_fed_by_an_acceptor_is_idle():
     assert not blocked(report), report
 
 
+@pytest.mark.parametrize("function", ["napping_main", "pipe_pool", "locked_queue"])
+def test_server_without_requests_is_idle(function):
+    report = attach(settled(*shape(function)), duration="600ms")
+    assert not blocked(report), report
+
+
+def test_worker_that_never_runs_out_of_requests_is_no_housekeeper():
+    server = settled(*shape("backlogged_worker"))
+    clients = [socket.create_connection(("127.0.0.1", int(server.ready))) for _ in range(4)]
+    watch = Watch(server)
+    for _ in range(15):
+        with clients.pop(0) as oldest:
+            oldest.recv(1)
+        clients.append(socket.create_connection(("127.0.0.1", int(server.ready))))
+    report = watch.result(signal.SIGINT)
+    for client in clients:
+        client.close()
+    assert blocked(report)[0]["site"]["line"] == marked_line("shapes.py", "backlog")
+
+
+def test_pipe_that_a_fork_shares_is_not_blamed_on_threads():
+    finding = attach(settled(*shape("unread_queue")), duration="200ms").finding("pipe")
+    assert "fork" in finding["resource"]
+
+
+def test_wait_for_the_gil_names_what_holds_it():
+    report = attach(settled(*shape("crowded_interpreter")))
+    finding = report.finding("lock")
+    assert finding["resource"] == "the GIL"
+    assert "timer" not in (finding["waker"] or {}).get("name", "")
+    assert f"shapes.py:{marked_line('shapes.py', 'compute')}" in finding["detail"]
+
+
 def test_deadlock_under_a_launcher_is_named():
     shell = settled("sh", "-c", '"$@"; exit', "sh", *shape("lost_wake_up"))
     assert "deadlock" in attach(shell, duration="200ms")["verdict"]["text"]
@@ -64,6 +97,7 @@ def test_wait_with_a_timeout_is_no_deadlock():
 def test_verdict_on_a_future_names_the_job():
     report = attach(settled(*shape("slow_future")), duration="400ms")
     assert f"shapes.py:{marked_line('shapes.py', 'job')}" in report["verdict"]["text"]
+    assert [finding["class"] for finding in blocked(report)] == ["sleep", "lock"]
 
 
 def test_sqlite_busy_handler_is_a_lock():

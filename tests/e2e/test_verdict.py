@@ -62,6 +62,13 @@ def test_deadlock_is_never_idle():
     assert not any("lock_both" in functions(wait) for wait in report["idle"])
 
 
+def test_hung_job_is_told_from_the_idle_workers_beside_it():
+    report = attach(service("hung-job"), duration="300ms")
+    finding = first(report, "blocked", "lock")
+    assert finding["site"]["line"] == marked_line("services.c", "await_result")
+    assert report.finding("lock", "pool_worker", among=report["idle"])["threads"] == 2
+
+
 @pytest.mark.slow
 def test_process_stuck_on_a_file_lock_is_never_idle():
     path = scratch() / "lock"

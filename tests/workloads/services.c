@@ -95,15 +95,45 @@ FRAME void *read_forever(void *pipe_end)
 	return NULL;
 }
 
-/* Fifty threads that wait together for a pipe that stays empty. */
+/* Fifty threads that wait together for a child that writes nothing. */
 static void crowd(void)
 {
 	static int ends[2];
 
 	must(pipe(ends));
+	if (!fork_helper("writer")) {
+		pause();
+		_exit(0);
+	}
+	close(ends[1]);
 	for (int i = 0; i < 50; i++)
 		start_thread(read_forever, ends);
 	await_signals();
+}
+
+FRAME void await_result(void)
+{
+	sem_t result;
+
+	sem_init(&result, 0, 0);
+	puts("ready");
+	sem_wait(&result); /* mark: await_result */
+}
+
+FRAME void *pool_worker(void *unused)
+{
+	while (sem_wait(&work_posted) == 0)
+		await_result();
+	return unused;
+}
+
+/* One of a pool's workers hangs in its job, and the others wait for theirs. */
+static void hung_job(void)
+{
+	sem_init(&work_posted, 0, 1);
+	for (int i = 0; i < 3; i++)
+		start_thread(pool_worker, NULL);
+	acceptor(NULL);
 }
 
 FRAME void hot_function(void)
@@ -179,6 +209,7 @@ static const struct scenario scenarios[] = {
 	{ "healthy", healthy },
 	{ "one-slow-worker", one_slow_worker },
 	{ "deadlock", deadlock },
+	{ "hung-job", hung_job },
 	{ "crowd", crowd },
 	{ "compute", compute },
 	{ "pinned-compute", pinned_compute },

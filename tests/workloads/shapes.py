@@ -51,6 +51,69 @@ def fed_by_acceptor():
         clients.get().close()
 
 
+def listen():
+    spawn(socket.create_server(("127.0.0.1", 0)).accept)
+
+
+def napping_main():
+    listen()
+    ready()
+    while True:
+        time.sleep(0.1)
+
+
+def backlogged_worker():
+    listener = socket.create_server(("127.0.0.1", 0))
+    clients = queue.Queue()
+
+    def work():
+        while True:
+            with clients.get():
+                time.sleep(0.1)  # mark: backlog
+
+    spawn(work)
+    print("ready", listener.getsockname()[1], flush=True)
+    while True:
+        clients.put(listener.accept()[0])
+
+
+def pipe_pool():
+    jobs, _ = os.pipe()
+    for _ in range(3):
+        spawn(lambda: os.read(jobs, 1))
+    fed_by_acceptor()
+
+
+def locked_queue():
+    jobs, turn = queue.Queue(), threading.Lock()
+
+    def work():
+        with turn:
+            jobs.get()
+
+    for _ in range(3):
+        spawn(work)
+    fed_by_acceptor()
+
+
+def unread_queue():
+    items = multiprocessing.Queue()
+    multiprocessing.Process(target=time.sleep, args=[600]).start()
+    items.put(bytes(1 << 20))
+    fed_by_acceptor()
+
+
+def crowded_interpreter():
+    def compute():
+        while True:
+            sum(range(10000))  # mark: compute
+
+    spawn(compute)
+    ready()
+    while True:
+        os.stat("/")
+
+
 def lost_wake_up(timeout=None):
     spawn(queue.Queue().get)
     ready()

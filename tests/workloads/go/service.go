@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/signal"
 	"sync"
 	"time"
 )
@@ -100,6 +101,34 @@ func poolWorker() {
 	}
 }
 
+func lockBoth(first, second *sync.Mutex, met *sync.WaitGroup) {
+	first.Lock()
+	met.Done()
+	met.Wait()
+	second.Lock() // mark: both
+}
+
+func relay(from, to chan int) {
+	to <- <-from // mark: relay
+}
+
+func soleWorker() {
+	for range narrow {
+		time.Sleep(60 * time.Millisecond) // mark: sole
+		results <- 1
+	}
+}
+
+func delegate(http.ResponseWriter, *http.Request) {
+	narrow <- 1
+	<-results
+}
+
+func sleepOn() {
+	fmt.Println("ready")
+	time.Sleep(time.Hour)
+}
+
 // All that a healthy server has parked.
 func rest() string {
 	listener := check(net.Listen("tcp", "127.0.0.1:0"))
@@ -154,7 +183,29 @@ func main() {
 		repeat(3, func() { step(choose) })
 		repeat(3, nap)
 		repeat(3, gather)
+	case "locked-both":
+		var other sync.Mutex
+		var met sync.WaitGroup
+		met.Add(2)
+		go lockBoth(&ledger, &other, &met)
+		go lockBoth(&other, &ledger, &met)
+		met.Wait()
+		sleepOn()
+	case "locked-relay":
+		go relay(narrow, results)
+		go func() { relay(results, narrow) }()
+		sleepOn()
+	case "hourly":
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, os.Interrupt)
+		go func() { <-time.After(time.Hour) }()
+		fmt.Println("ready")
+		<-signals
+	case "sole-worker":
+		go soleWorker()
+		ready = httptest.NewServer(http.HandlerFunc(delegate)).Listener.Addr().String()
 	case "crowd":
+		go time.Sleep(time.Hour) // Without a timer, Go would end it as deadlocked.
 		for i := 0; i < 100000; i++ {
 			go poolWorker()
 		}

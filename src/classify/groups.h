@@ -1,0 +1,9 @@
+/* The resources that the analysis knows by name. */
+#pragma once
+
+#define GROUP_OF_CONDITIONS "a condition"
+#define GROUP_OF_QUEUES "an empty queue"
+#define GROUP_OF_FUTURES "a future"
+#define GROUP_OF_POOL_RESULTS "a pool's result"
+#define GROUP_OF_QUEUED_TASKS "a queue's tasks to be done"
+#define GROUP_OF_OWN_THREADS "its own threads"

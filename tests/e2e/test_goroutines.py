@@ -8,7 +8,6 @@ from servers import http_load, slow_backend
 from tmux import Screen
 from toolchains import build_go, conda_prefix
 
-pytestmark = pytest.mark.slow
 SOURCE = "go/service.go"
 
 
@@ -44,6 +43,7 @@ def two_backends(go="go"):
     return service("http", price, stock, go=go), price, stock
 
 
+@pytest.mark.quick_once
 def test_each_peer_has_its_own_caller(go):
     target, price, stock = two_backends(go)
     report = attach(target)
@@ -54,6 +54,7 @@ def test_each_peer_has_its_own_caller(go):
     assert not any(found["estimated"] or "ambiguous" in found["detail"] for found in parked(report))
 
 
+@pytest.mark.slow
 def test_callers_through_http2(go):
     price, stock = (service("serve-http2", go=go) for _ in range(2))
     target = service("http2", price.ready, stock.ready, go=go)
@@ -64,6 +65,7 @@ def test_callers_through_http2(go):
     assert at(attach(price), "sleep")["share"] > 0.5
 
 
+@pytest.mark.slow
 def test_goroutine_that_reads_its_own_socket(go):
     address = echo(0.05)
     report = attach(service("socket", address, go=go))
@@ -71,6 +73,7 @@ def test_goroutine_that_reads_its_own_socket(go):
     assert address in at(report, "query")["resource"]
 
 
+@pytest.mark.slow
 def test_ambiguous_join_lists_the_peers():
     addresses = [echo(0.05), echo(0.05)]
     findings = parked(attach(service("opaque", *addresses)))
@@ -80,6 +83,7 @@ def test_ambiguous_join_lists_the_peers():
         assert all(word in finding["detail"] for word in ("ambiguous", *addresses))
 
 
+@pytest.mark.quick_once
 def test_queue_for_a_mutex(go):
     report = attach(service("mutex", go=go))
     finding = at(report, "mutex")
@@ -88,6 +92,7 @@ def test_queue_for_a_mutex(go):
     assert finding["share"] == pytest.approx(8, rel=0.15)
 
 
+@pytest.mark.slow
 def test_kinds_of_wait(go):
     report = attach(service("kinds", go=go))
     for marker, resource in [("channel", "channel"), ("select", "select"), ("sleep", "timer"),
@@ -96,6 +101,7 @@ def test_kinds_of_wait(go):
         assert at(report, marker)["share"] == pytest.approx(3, rel=0.25)
 
 
+@pytest.mark.slow
 def test_healthy_server_is_idle(go):
     report = attach(service("healthy", go=go))
     assert not [finding for finding in parked(report) if finding["share"] > 0.05], report
@@ -106,16 +112,19 @@ def test_healthy_server_is_idle(go):
 
 
 @pytest.mark.parametrize("marker", ["both", "relay"])
+@pytest.mark.slow
 def test_deadlock_ranks_before_the_sleep_of_main(marker):
     report = attach(service(f"locked-{marker}"))
     assert parked(report)[0] is at(report, marker)
     assert "deadlock" in report["verdict"]["text"]
 
 
+@pytest.mark.slow
 def test_program_that_awaits_a_timer_and_a_signal_is_no_deadlock():
     assert not parked(attach(service("hourly"), duration="300ms"))
 
 
+@pytest.mark.slow
 def test_worker_that_handlers_wait_for_is_no_housekeeper():
     server = service("sole-worker")
     http_load(server.ready.split(":")[1], clients=3)
@@ -123,6 +132,7 @@ def test_worker_that_handlers_wait_for_is_no_housekeeper():
     assert parked(report)[0] is at(report, "sole")
 
 
+@pytest.mark.slow
 def test_crowd_is_sampled_cheaply():
     target = service("crowd")
     short, long = (attach(target, duration=duration) for duration in ("1s", "4s"))
@@ -132,6 +142,7 @@ def test_crowd_is_sampled_cheaply():
     assert cpu_ns < 0.05 * (long["window_ns"] - short["window_ns"])
 
 
+@pytest.mark.slow
 def test_recording_and_exports():
     target, _, stock = two_backends()
     recording, profile = scratch() / "recording", scratch() / "profile"
@@ -145,6 +156,7 @@ def test_recording_and_exports():
         assert stock in text and "main.fetchStock" in text
 
 
+@pytest.mark.slow
 def test_top():
     target, _, stock = two_backends()
     screen = Screen("-p", target.pid, size=(120, 40))

@@ -79,6 +79,8 @@ char *finding_detail(const struct finding *finding, const struct analysis *analy
 {
 	if (is_upstream(finding->cause))
 		return upstream_detail(finding);
+	if (finding->cause->asynchronous && finding->under->len)
+		return g_strdup("The other end was not seen, and is taken to be this child.");
 	if (finding->cause->class == CLASS_RUNQUEUE && !finding->cause->asynchronous)
 		return contention(finding, analysis);
 	if (finding->significant && finding->cause->class == CLASS_LOCK &&

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/steps.h"
+#include "classify/groups.h"
 #include "profile/upstream.h"
 
 /* What its waker was doing is shown if that is known for this much of a finding. */
@@ -308,6 +309,22 @@ static void rank_busy_pools(const struct analysis *analysis)
 		hottest->significant = true;
 }
 
+/* A goroutine's pipe is named after the child whose findings stand under it. */
+static void name_pipe(struct finding *finding)
+{
+	const struct process_info *own = finding->worst_thread->info->process;
+	const struct finding *heaviest = finding->under->pdata[0];
+	const struct process_info *child = stage_of(heaviest->worst_thread->info->process, own);
+	struct cause cause = *finding->cause;
+
+	if (!child)
+		return;
+	cause.action = intern(reads_pipe(&cause) ? ACTION_READS_PIPE : ACTION_WRITES_PIPE);
+	cause.resource = child->command;
+	g_array_index(finding->variants, struct variant, 0).resource = cause.resource;
+	finding->cause = cause_intern(&cause);
+}
+
 void rank_findings(struct workings *workings)
 {
 	struct analysis *analysis = workings->analysis;
@@ -332,6 +349,8 @@ void rank_findings(struct workings *workings)
 		g_ptr_array_sort(finding->under, heaviest_first);
 		if (finding->idle_reason)
 			continue;
+		if (finding->cause->asynchronous && finding->under->len)
+			name_pipe(finding);
 		finding->advice = finding_advice(finding, analysis);
 		finding->detail = finding_detail(finding, analysis);
 	}

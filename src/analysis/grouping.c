@@ -176,6 +176,23 @@ static struct finding *awaiting_finding(const struct profile *profile, GHashTabl
 	return g_hash_table_lookup(findings, &key);
 }
 
+/* A goroutine's pipe has no known other end, and most likely leads to its process's child. */
+static struct finding *piping_finding(const struct workings *workings,
+				      const struct process_info *parent)
+{
+	const GPtrArray *threads = workings->processes[parent->index];
+	double least_ns = ASYNCHRONOUS_SHARE * (double)workings->analysis->window_ns;
+
+	if (!threads || g_strcmp0(parent->runtime, "go"))
+		return NULL;
+	for_each_pointer(struct thread_summary, thread, threads)
+		for_each_pointer(struct portion, portion, thread->portions)
+			if (portion->cause->asynchronous && portion->cause->class == CLASS_PIPE &&
+			    !portion->idle_reason && (double)portion->total_ns >= least_ns)
+				return portion->finding;
+	return NULL;
+}
+
 static void fill_histograms(const struct workings *workings)
 {
 	const struct analysis *analysis = workings->analysis;
@@ -211,7 +228,7 @@ void group_findings(struct workings *workings)
 		if (process->parent)
 			parent = above[process->parent->index]
 					 ?: awaiting_finding(analysis->profile, findings, broods,
-							     process);
+							     process) ?: piping_finding(workings, process->parent);
 		above[process->index] = parent;
 		for_each_pointer(struct thread_summary, thread, threads) {
 			thread->nested = parent;

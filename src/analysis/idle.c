@@ -71,11 +71,6 @@ static bool fills_its_thread(const struct portion *portion)
 	return is_throughout((double)portion->total_ns, (double)portion->thread->totals.wall_ns);
 }
 
-static bool reads_pipe(const struct cause *cause)
-{
-	return cause->class == CLASS_PIPE && g_str_has_prefix(cause->action, "reading");
-}
-
 static bool is_short_lived(const struct context *context, const struct thread_summary *thread)
 {
 	return thread->info->lives > 1 ||

@@ -4,9 +4,8 @@
 
 #define MOST_STAGES 16
 
-/* The process that `parent` started, and that is or has started `process`; or NULL. */
-static const struct process_info *stage_of(const struct process_info *process,
-					   const struct process_info *parent)
+const struct process_info *stage_of(const struct process_info *process,
+				    const struct process_info *parent)
 {
 	while (process && process->parent != parent)
 		process = process->parent;

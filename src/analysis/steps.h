@@ -42,6 +42,11 @@ bool tally_counts(const struct analysis *analysis, const struct tally *tally);
 
 bool has_marker(const struct stack *stack);
 bool has_function(const struct stack *stack, const char *part); /* of its name */
+
+/* The process that `parent` started, and that is or has started `process`; or NULL. */
+const struct process_info *stage_of(const struct process_info *process,
+				    const struct process_info *parent);
+
 void thread_summary_free(void *thread);
 bool is_saturated(const struct thread_summary *thread);
 
@@ -69,6 +74,11 @@ static inline double ratio(double part, double whole)
 static inline bool is_blocked(const struct portion *portion)
 {
 	return class_state(portion->cause->class) == STATE_BLOCKED && !portion->cause->asynchronous;
+}
+
+static inline bool reads_pipe(const struct cause *cause)
+{
+	return cause->class == CLASS_PIPE && g_str_has_prefix(cause->action, "reading");
 }
 
 /* In accept, in reading a client's next request, or in an event loop's own poll. */

@@ -149,6 +149,16 @@ static char *trouble(const struct analysis *analysis, const struct finding *find
 			       share, phrase);
 }
 
+/* "one request is", "2.5 goroutines are" */
+static const char *waiters_are(const struct finding *finding, int decimals)
+{
+	const char *number = text_interned("%.*f", decimals, finding->share);
+
+	if (g_ascii_strtod(number, NULL) == 1)
+		return text_interned("one %s is", waiter_name(finding->cause));
+	return text_interned("%s %ss are", number, waiter_name(finding->cause));
+}
+
 static char *upstream_trouble(const struct finding *finding)
 {
 	g_autofree char *phrase = placed_phrase(finding->cause);
@@ -157,16 +167,12 @@ static char *upstream_trouble(const struct finding *finding)
 				: "";
 
 	if (finding->worst_thread->deadlocked && finding->cause->class == CLASS_LOCK)
-		return g_strdup_printf(
-			"This looks like a deadlock: no goroutine moved, and %s %s.",
-			finding->share < 1.5
-				? "one is"
-				: text_interned("%s are", text_count(finding->share).text),
-			phrase);
+		return g_strdup_printf("This looks like a deadlock: nothing moved, and %s %s.",
+				       waiters_are(finding, 0), phrase);
 	return g_strdup_printf(
-		"No thread is held up, but on average %s%.*f %ss are %s%s.%s",
-		finding->estimated ? "about " : "", finding->share < 10 ? 1 : 0, finding->share,
-		waiter_name(finding->cause), phrase, median,
+		"No thread is held up, but on average %s%s %s%s.%s",
+		finding->estimated ? "about " : "", waiters_are(finding, finding->share < 10),
+		phrase, median,
 		may_be_long_poll(finding) ? " If that is a long poll, nothing is wrong." : "");
 }
 

@@ -1,4 +1,4 @@
-/* The resources that the analysis knows by name. */
+/* The resources and actions that the analysis knows by name. */
 #pragma once
 
 #define GROUP_OF_CONDITIONS "a condition"
@@ -7,3 +7,6 @@
 #define GROUP_OF_POOL_RESULTS "a pool's result"
 #define GROUP_OF_QUEUED_TASKS "a queue's tasks to be done"
 #define GROUP_OF_OWN_THREADS "its own threads"
+
+#define ACTION_READS_PIPE "reading a pipe from"
+#define ACTION_WRITES_PIPE "writing to a full pipe read by"

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "classify/groups.h"
 #include "classify/resources.h"
 #include "common/text.h"
 
@@ -121,8 +122,8 @@ static bool is_join(const struct facts *facts)
 }
 
 #define CHILD CLASS_CHILD, "waiting for", NULL, name_child
-#define READS_PIPE CLASS_PIPE, "reading a pipe from", NULL, name_other_end
-#define WRITES_PIPE CLASS_PIPE, "writing to a full pipe read by", NULL, name_other_end
+#define READS_PIPE CLASS_PIPE, ACTION_READS_PIPE, NULL, name_other_end
+#define WRITES_PIPE CLASS_PIPE, ACTION_WRITES_PIPE, NULL, name_other_end
 #define CONNECTS CLASS_NETWORK, "connecting to", NULL, name_peer
 #define SLEEPS CLASS_SLEEP, "sleeping on", "a timer"
 #define AWAITS_SIGNAL \

@@ -125,6 +125,14 @@ def test_program_that_awaits_a_timer_and_a_signal_is_no_deadlock():
 
 
 @pytest.mark.slow
+def test_child_stands_under_the_goroutine_that_reads_its_output():
+    report = attach(service("child"))
+    finding = at(report, "child")
+    assert "sleep 0.1" in finding["resource"] and finding["under"]
+    assert not [wait for wait in report["findings"] if wait["class"] == "sleep"], report
+
+
+@pytest.mark.slow
 def test_worker_that_handlers_wait_for_is_no_housekeeper():
     server = service("sole-worker")
     http_load(server.ready.split(":")[1], clients=3)

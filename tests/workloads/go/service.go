@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"os/signal"
 	"sync"
 	"time"
@@ -124,6 +125,14 @@ func delegate(http.ResponseWriter, *http.Request) {
 	<-results
 }
 
+func readChild() {
+	child := exec.Command("sh", "-c", "sleep 0.1; echo done")
+	output := check(child.StdoutPipe())
+	child.Start()
+	check(io.ReadAll(output)) // mark: child
+	child.Wait()
+}
+
 func sleepOn() {
 	fmt.Println("ready")
 	time.Sleep(time.Hour)
@@ -195,6 +204,8 @@ func main() {
 		go relay(narrow, results)
 		go func() { relay(results, narrow) }()
 		sleepOn()
+	case "child":
+		repeat(1, readChild)
 	case "hourly":
 		signals := make(chan os.Signal, 1)
 		signal.Notify(signals, os.Interrupt)

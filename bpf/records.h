@@ -101,7 +101,6 @@ enum record_kind {
 	RECORD_STALL,
 	RECORD_MAPPING, /* these two are made in user space, from perf's records */
 	RECORD_UNMAP_ALL,
-	RECORD_KINDS
 };
 
 /* Times are CLOCK_MONOTONIC, and pids are as offcpu's own namespace sees them. */

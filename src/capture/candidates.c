@@ -7,13 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/proc.h"
 #include "capture/socket_table.h"
 #include "common/clock.h"
+#include "common/proc.h"
 
 /* Listeners are opened early, and a busy server has very many descriptors. */
 #define DESCRIPTORS_SEARCHED 128
-#define START_TIME_FIELD 22
 
 static void candidate_free(gpointer item)
 {
@@ -86,7 +85,7 @@ static void count_activity(const char *directory, struct candidate *candidate)
 /* On the boot clock. */
 static u64 started_at(pid_t pid)
 {
-	return proc_stat(pid, START_TIME_FIELD) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+	return proc_start_time(pid) * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
 static struct candidate *candidate_new(pid_t pid, const struct candidate *before, GHashTable *ports)

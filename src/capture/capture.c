@@ -11,12 +11,12 @@
 #include "capture/launch.h"
 #include "capture/machine.h"
 #include "capture/members.h"
-#include "capture/proc.h"
 #include "capture/records.h"
 #include "capture/recovery.h"
 #include "capture/target.h"
 #include "common/clock.h"
 #include "common/message.h"
+#include "common/proc.h"
 #include "common/text.h"
 #include "symbols/debuginfod.h"
 

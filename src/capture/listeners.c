@@ -2,8 +2,8 @@
 
 #include <ifaddrs.h>
 
-#include "capture/proc.h"
 #include "capture/socket_table.h"
+#include "common/proc.h"
 
 static bool is_of_interface(const struct in6_addr *address, const struct sockaddr *own)
 {

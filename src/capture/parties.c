@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "capture/awaited.h"
-#include "capture/proc.h"
 #include "common/clock.h"
+#include "common/proc.h"
 #include "common/syscalls.h"
 
 void parties_init(struct parties *parties, const struct tasks *tasks)

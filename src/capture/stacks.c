@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "capture/proc.h"
 #include "common/memory.h"
+#include "common/proc.h"
 #include "common/syscalls.h"
 
 /* The rest of a record follows its parts within microseconds, unless it was lost. */
@@ -122,6 +122,9 @@ static bool append_user(struct stacks *stacks, struct wait *wait)
 		if (capture.walk && capture.walk->stack_end)
 			end = capture.walk->stack_end;
 	}
+	capture.blocked_ns = record->blocked_ns;
+	capture.running_ns =
+		record->header.kind == RECORD_SAMPLE ? record->weight_ns : record->runqueue_ns;
 	capture.stack.registers = record->registers;
 	capture.stack.address = stack_copy_start(record);
 	capture.stack.bytes = stacks->bytes;

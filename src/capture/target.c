@@ -6,8 +6,8 @@
 
 #include "bpf/records.h"
 #include "capture/cgroups.h"
-#include "capture/proc.h"
 #include "common/message.h"
+#include "common/proc.h"
 #include "common/text.h"
 
 static bool is_own_ancestor(pid_t pid)

@@ -1,9 +1,10 @@
 #include "capture/tasks.h"
 
 #include "capture/cgroups.h"
-#include "capture/proc.h"
 #include "common/clock.h"
-#include "profile/profile.h"
+#include "common/proc.h"
+
+G_STATIC_ASSERT(COMMAND_BYTES == MOST_COMMAND_BYTES);
 
 #define AFTERLIFE_NS NS_PER_S
 

@@ -4,10 +4,10 @@
 
 #include "analysis/analysis.h"
 #include "capture/machine.h"
-#include "capture/proc.h"
 #include "cli/checks.h"
 #include "cli/session.h"
 #include "common/memory.h"
+#include "common/proc.h"
 #include "common/text.h"
 #include "symbols/symbols.h"
 

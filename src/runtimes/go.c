@@ -50,7 +50,7 @@ static enum probe_result go_probe(struct program *program)
 		if (result == PROBE_UNSUPPORTED)
 			program_notice(program,
 				       "%s was built by an unknown version of Go, so only its "
-				       "threads' own stacks are shown; Go 1.19 to 1.26 are known",
+				       "threads' own stacks are shown; Go 1.19 to 1.26 are known.",
 				       module_path(placed->module));
 		return result;
 	}

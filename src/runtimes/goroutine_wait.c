@@ -40,19 +40,6 @@ struct poll_descriptor {
 	u64 link, descriptor, rest[4];
 };
 
-const char *goroutine_kind_name(enum goroutine_kind kind)
-{
-	static const char *const names[GOROUTINE_KINDS] = {
-		[GOROUTINE_RUNNING] = "running",       [GOROUTINE_RUNNABLE] = "runnable",
-		[GOROUTINE_NETWORK] = "network",       [GOROUTINE_CHANNEL] = "channel",
-		[GOROUTINE_SELECT] = "select",	       [GOROUTINE_MUTEX] = "mutex",
-		[GOROUTINE_WAIT_GROUP] = "wait group", [GOROUTINE_SLEEP] = "sleep",
-		[GOROUTINE_COND] = "condition",	       [GOROUTINE_OTHER] = "other",
-	};
-
-	return names[kind];
-}
-
 static bool is_function(const struct frame *frame, const char *function)
 {
 	return frame->function && !strcmp(frame->function, function);

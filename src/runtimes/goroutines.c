@@ -58,7 +58,6 @@ struct goroutines {
 	GHashTable *waits; /* by the address of runtime.g, which Go reuses and never frees */
 	GByteArray *stacks;
 	GRand *random;
-	u64 now_ns;
 	bool knows_all; /* the last sample left none out */
 };
 
@@ -183,7 +182,6 @@ static bool learn_wait(struct goroutines *goroutines, const struct reading *read
 
 	if (!goroutine_describe_wait(goroutines->program, reading->g, &stack, &known.goroutine))
 		return false;
-	known.goroutine.first_seen_ns = goroutines->now_ns;
 	*goroutine = known.goroutine;
 	known.goroutine.same_wait = true;
 	known.goroutine.has_moved = false;
@@ -288,7 +286,6 @@ bool goroutines_sample(struct goroutines *goroutines, u32 most, GArray *out, u32
 	else if (!memory_read(goroutines->program->pid, all.address, addresses,
 			      count * sizeof(u64)))
 		return false;
-	goroutines->now_ns = g_get_monotonic_time() * NS_PER_US;
 	for (u32 done = 0; done < count; done += BATCH)
 		read_batch(goroutines, addresses + done, MIN(BATCH, count - done), out);
 	goroutines->knows_all = count == all.length;

@@ -25,8 +25,6 @@ struct goroutine {
 	const struct stack *stack;
 	u64 mutex;	/* its address, which readers and writers of an RWMutex share; else 0 */
 	u64 connection; /* net/http's, which a caller and the goroutine that reads it share; or 0 */
-	/* When this wait was first read, on the monotonic clock. It began no later. */
-	u64 first_seen_ns;
 	enum goroutine_kind kind;
 	int descriptor; /* of a network wait; else -1 */
 	bool writing;	/* a network wait to write or connect, not to read */
@@ -53,6 +51,3 @@ void goroutines_free(struct goroutines *goroutines);
  * the process cannot be read.
  */
 bool goroutines_sample(struct goroutines *goroutines, u32 most, GArray *out, u32 *total);
-
-/* "running", "network", "wait group" and so on. */
-const char *goroutine_kind_name(enum goroutine_kind kind);

@@ -36,7 +36,7 @@ static enum probe_result lua_probe(struct program *program)
 	if (has_narrow_references(code, sizeof(code))) {
 		program_notice(program,
 			       "%s is a LuaJIT built without GC64, which offcpu cannot read; its "
-			       "stacks show only native frames",
+			       "stacks show only native frames.",
 			       module_path(program->module));
 		return PROBE_UNSUPPORTED;
 	}

@@ -102,7 +102,7 @@ static enum probe_result perl_probe(struct program *program)
 		return PROBE_READY;
 	program_notice(program,
 		       "%s is a build of Perl 5.%u that offcpu cannot read; its stacks show only "
-		       "native frames",
+		       "native frames.",
 		       module_path(program->module), minor);
 	return PROBE_UNSUPPORTED;
 }

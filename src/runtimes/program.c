@@ -2,6 +2,9 @@
 #include "runtimes/blobs.h"
 #include "runtimes/runtime.h"
 
+#define NOTABLE_WAIT_NS (5 * NS_PER_MS)
+#define NOTABLE_SUM_NS (50 * NS_PER_MS)
+
 #define RUNTIME_ROW(name) [RUNTIME_##name] = { #name, &name##_runtime },
 static const struct {
 	const char *name;
@@ -36,15 +39,12 @@ struct program *program_fork(const struct program *parent, struct space *space, 
 	program->space = space;
 	program->blobs = blobs_new(parent->blobs);
 	program->inherited = true;
-	if (program->data)
-		g_rc_box_acquire(program->data);
+	program->running_ns = program->unreadable_ns = 0;
 	return program;
 }
 
 static void forget_runtime(struct program *program)
 {
-	if (program->data)
-		g_rc_box_release_full(g_steal_pointer(&program->data), program->runtime->clear);
 	program->runtime = NULL;
 	program->module = NULL;
 	program->state = PROBE_ABSENT;
@@ -55,7 +55,6 @@ void program_free(struct program *program)
 {
 	if (!program)
 		return;
-	forget_runtime(program);
 	blobs_free(program->blobs);
 	g_free(program);
 }
@@ -210,6 +209,26 @@ static void unwind(struct program *program, struct weaving *weaving)
 		};
 }
 
+/*
+ * A thread that is running can be caught between two frames, or before its runtime has been found.
+ * The marker says so, and a notice is worth reading only once that adds up to something.
+ */
+static void weigh_unreadable(struct program *program, const struct thread_capture *capture)
+{
+	const struct language *language = g_steal_pointer(&program->unreadable);
+	bool matters = capture->blocked_ns >= NOTABLE_WAIT_NS;
+
+	program->running_ns += capture->running_ns;
+	if (!language)
+		return;
+	program->unreadable_ns += capture->running_ns + capture->blocked_ns;
+	if (matters || program->unreadable_ns >= MAX(NOTABLE_SUM_NS, program->running_ns / 100))
+		program_notice(program,
+			       "Some %s frames could not be read; their time is under "
+			       "[unreadable %s frame].",
+			       language->name, language->name);
+}
+
 struct runtime_hint program_stack(struct program *program, const struct thread_capture *capture,
 				  GPtrArray *frames)
 {
@@ -229,5 +248,6 @@ struct runtime_hint program_stack(struct program *program, const struct thread_c
 	else
 		weave_native(program, &weaving, frames);
 	g_free((gpointer)weaving.native);
+	weigh_unreadable(program, capture);
 	return hint;
 }

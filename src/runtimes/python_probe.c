@@ -109,7 +109,7 @@ enum probe_result python_probe(struct program *program)
 	}
 	program_notice(program,
 		       "%s is %s of Python, so its stacks show native frames only; "
-		       "use a standard build of CPython 3.%u to 3.%u for Python frames",
+		       "use a standard build of CPython 3.%u to 3.%u for Python frames.",
 		       module_path(program->module), layout ? "an incomplete build" : description,
 		       python_layouts[0].minor,
 		       python_layouts[G_N_ELEMENTS(python_layouts) - 1].minor);

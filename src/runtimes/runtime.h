@@ -34,8 +34,6 @@ struct runtime {
 	/* Appends native and language frames in call order, and any marker. */
 	struct runtime_hint (*weave)(struct program *program, const struct weaving *weaving,
 				     GPtrArray *frames);
-	/* Optional: frees what program->data points to, but not the box itself. */
-	GDestroyNotify clear;
 };
 
 #define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;
@@ -54,10 +52,11 @@ struct program {
 	enum probe_result state;
 	struct module *module; /* that holds the runtime; `probe` sets it */
 	struct walk_config config;
-	void *data; /* the runtime's own: NULL, or a g_rc_box that forked children share */
 	struct blobs *blobs;
-	u64 modules_seen; /* a digest of the modules at the last probe */
-	bool inherited;	  /* its config came by a fork, and has not been published for it */
+	const struct language *unreadable; /* set while the stack being woven has such a frame */
+	u64 running_ns, unreadable_ns;	   /* what its stacks have stood for */
+	u64 modules_seen;		   /* a digest of the modules at the last probe */
+	bool inherited; /* its config came by a fork, and has not been published for it */
 };
 
 /* Names one frame of a walk. NULL if it cannot, as when a blob is missing. */
@@ -98,11 +97,11 @@ struct walk *walk_prepare(struct program *program);
 /* Appends all native frames, and their marker. */
 void weave_native(struct program *program, const struct weaving *weaving, GPtrArray *frames);
 
-/* Appends a language's frame, or "[unreadable NAME frame]" with a notice. */
+/* Appends a language's frame, or "[unreadable NAME frame]". */
 void weave_frame(struct program *program, const struct language *language,
 		 const struct walk_frame *frame, GPtrArray *frames);
 
-/* Appends a marker, with a notice, if the walk ended in WALK_CUT or WALK_UNREADABLE. */
+/* Appends a marker if the walk ended in WALK_CUT or WALK_UNREADABLE. */
 void weave_end(struct program *program, const struct language *language,
 	       const struct walk_result *walk, GPtrArray *frames);
 

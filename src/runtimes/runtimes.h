@@ -22,6 +22,7 @@ struct thread_capture {
 	struct user_stack stack;
 	const struct walk_result *walk; /* NULL if no walk was made */
 	u64 futex;			/* the address that it waits on, or 0 */
+	u64 blocked_ns, running_ns; /* what it stands for; waiting for a CPU counts as running */
 };
 
 /* What a runtime knows of a wait that the kernel cannot. Static strings, or NULL. */

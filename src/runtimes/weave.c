@@ -47,8 +47,7 @@ static void append_unreadable(struct program *program, const struct language *la
 	g_autofree char *text = g_strdup_printf("[unreadable %s frame]", language->name);
 
 	g_ptr_array_add(frames, (gpointer)frame_marker(text));
-	program_notice(program, "some %s frames could not be read; their time is under %s",
-		       language->name, text);
+	program->unreadable = language;
 }
 
 void weave_frame(struct program *program, const struct language *language,
@@ -73,7 +72,8 @@ void weave_end(struct program *program, const struct language *language,
 		g_autofree char *text = g_strdup_printf("[%s stack cut]", language->name);
 
 		g_ptr_array_add(frames, (gpointer)frame_marker(text));
-		program_notice(program, "some %s stacks are too deep to read whole; they end in %s",
+		program_notice(program,
+			       "Some %s stacks are too deep to read whole; they end in %s.",
 			       language->name, text);
 	}
 }

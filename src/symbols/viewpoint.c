@@ -7,9 +7,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/proc.h"
+
 #define NOBODY 65534
 #define REFRESH_INTERVAL_US (250 * G_TIME_SPAN_MILLISECOND)
-#define STAT_FIELDS_FROM_NAME_TO_START_TIME 20
 
 void viewpoint_init(struct viewpoint *viewpoint, pid_t pid, const struct viewpoint *parent)
 {
@@ -52,16 +53,6 @@ static char *read_proc_link(pid_t pid, const char *name)
 	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
 
 	return g_file_read_link(path, NULL);
-}
-
-static u64 read_start_time(pid_t pid)
-{
-	g_autofree char *text = read_proc(pid, "stat");
-	const char *at = text ? strrchr(text, ')') : NULL;
-
-	for (int i = 0; at && i < STAT_FIELDS_FROM_NAME_TO_START_TIME; i++)
-		at = strchr(at + 1, ' ');
-	return at ? g_ascii_strtoull(at, NULL, 10) : 0;
 }
 
 /* The numbers on the line of /proc/PID/status that `label` starts. */
@@ -109,7 +100,7 @@ void viewpoint_refresh(struct viewpoint *viewpoint)
 	if (now < viewpoint->refresh_at)
 		return;
 	viewpoint->refresh_at = now + REFRESH_INTERVAL_US;
-	start_time = read_start_time(viewpoint->pid);
+	start_time = proc_start_time(viewpoint->pid);
 	if (!start_time || (viewpoint->start_time && start_time != viewpoint->start_time)) {
 		viewpoint->refresh_at = G_MAXINT64;
 		return;

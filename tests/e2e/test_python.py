@@ -128,6 +128,12 @@ def test_unreadable_name_keeps_the_time_and_the_callers():
     assert notices_with(report, "Python frames could not be read") == 1
 
 
+def test_starting_an_interpreter_is_worth_no_notice():
+    """Its first samples come before its runtime is found. A starved offcpu can miss more."""
+    reports = [launch(PYTHON, "-c", "import time; time.sleep(0.05)") for _ in range(5)]
+    assert sum(notices_with(report, "could not be read") for report in reports) <= 2
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("spec, reason", [("3.7", "an unknown version"),
                                           ("3.14 python-freethreading", "a free-threaded build")])

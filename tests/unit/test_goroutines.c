@@ -191,8 +191,7 @@ static void test_kinds(struct child *child)
 		struct goroutine goroutine = await(child, rows[i].function, 1);
 
 		g_test_message("%s", rows[i].function);
-		g_assert_cmpstr(goroutine_kind_name(goroutine.kind), ==,
-				goroutine_kind_name(rows[i].kind));
+		g_assert_cmpint(goroutine.kind, ==, rows[i].kind);
 		g_assert_cmpint(goroutine.descriptor, ==, rows[i].descriptor);
 		g_assert_cmphex(goroutine.mutex, ==, rows[i].mutex);
 		g_assert_cmpint(goroutine.accepting, ==, is_in(&goroutine, "main.inAccept"));
@@ -206,17 +205,17 @@ static void test_kinds(struct child *child)
 
 static void test_same_wait(struct child *child)
 {
-	struct goroutine first = await(child, "main.inSleep", 1), later;
 	u32 new_waits = 0;
 
+	/* On its way there it may be parked for the collector. */
+	for (u32 tries = 0; await(child, "main.inSleep", 1).kind != GOROUTINE_SLEEP; tries++)
+		g_assert_cmpuint(tries, <, 100000);
 	for (u32 tries = 0; new_waits < 10; tries++) {
 		g_assert_cmpuint(tries, <, 5000);
 		g_usleep(3000);
+		g_assert_true(await(child, "main.inSleep", 1).same_wait);
 		new_waits += !await(child, "main.inTicks", 1).same_wait;
 	}
-	later = await(child, "main.inSleep", 1);
-	g_assert_true(later.same_wait);
-	g_assert_cmpuint(later.first_seen_ns, ==, first.first_seen_ns);
 }
 
 /* Their stacks change while they are read. Whatever is reported must be one that existed. */

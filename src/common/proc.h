@@ -3,6 +3,9 @@
 
 #include "common/base.h"
 
+/* A command line of this length is taken to have been cut. */
+#define MOST_COMMAND_BYTES 256
+
 /* Arguments that are each ended by a NUL, as one line with the quotes that a shell would need. */
 const char *command_line(const char *arguments, size_t size);
 
@@ -15,8 +18,8 @@ long proc_status(pid_t pid, const char *key);
 /* Whether it has a thread that is no zombie. */
 bool proc_is_alive(pid_t pid);
 
-/* A field of /proc/PID/stat, numbered as in proc(5). */
-u64 proc_stat(pid_t pid, int number);
+/* In clock ticks since the boot. */
+u64 proc_start_time(pid_t pid);
 
 bool proc_is_kernel_thread(pid_t pid);
 

@@ -1,4 +1,4 @@
-#include "capture/proc.h"
+#include "common/proc.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -8,9 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bpf/records.h"
-
 #define STAT_FLAGS_FIELD 9
+#define STAT_START_TIME_FIELD 22
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 
@@ -38,7 +37,7 @@ G_GNUC_PRINTF(3, 4) static size_t read_start(char *text, size_t room, const char
 const char *command_line(const char *arguments, size_t size)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	bool cut = size >= COMMAND_BYTES && arguments[size - 1];
+	bool cut = size >= MOST_COMMAND_BYTES && arguments[size - 1];
 
 	/* A process that sets its own title pads it with NULs. */
 	while (size && !arguments[size - 1])
@@ -58,7 +57,7 @@ const char *command_line(const char *arguments, size_t size)
 
 const char *proc_command(pid_t pid)
 {
-	char text[COMMAND_BYTES + 1];
+	char text[MOST_COMMAND_BYTES + 1];
 
 	return command_line(text, read_start(text, sizeof(text), "/proc/%d/cmdline", pid));
 }
@@ -101,7 +100,7 @@ bool proc_is_alive(pid_t pid)
 }
 
 /* The name, which is the second field, may hold any character. */
-u64 proc_stat(pid_t pid, int number)
+static u64 proc_stat(pid_t pid, int number)
 {
 	char text[1024];
 	const char *at;
@@ -111,6 +110,11 @@ u64 proc_stat(pid_t pid, int number)
 	for (int field = 2; at && field < number; field++)
 		at = strchr(at + 1, ' ');
 	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+u64 proc_start_time(pid_t pid)
+{
+	return proc_stat(pid, STAT_START_TIME_FIELD);
 }
 
 bool proc_is_kernel_thread(pid_t pid)

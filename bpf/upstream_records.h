@@ -3,6 +3,8 @@
 
 #include "bpf/records.h"
 
+#define MAX_CONNECTIONS 32768
+#define MAX_PEERS 2048
 #define MAX_UPSTREAM_SUMS 8192
 
 enum upstream_event {
@@ -58,5 +60,6 @@ struct sweep_controls {
 	__u64 now, sent_before; /* younger requests are left to end by themselves */
 	__u64 tick_ns;		/* of the kernel's jiffies */
 	__u32 is_first;
-	__u32 side; /* which of the two tables of sums is being filled */
+	__u32 connections; /* the sweep counts those that it finds in the table */
+	__u32 side;	   /* which of the two tables of sums is being filled */
 };

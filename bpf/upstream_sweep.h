@@ -94,6 +94,7 @@ __noinline int descriptor_sweep(struct swept *swept, __u32 fd)
 	inode = inode_of(sock, false);
 	connection = connection_at(inode);
 	if (connection && connection->peer) {
+		sweep.connections += connection->pid == swept->pid;
 		request_sweep(connection, (struct tcp_sock *)sock);
 	} else if (state == TCP_LISTEN) {
 		swept->listeners++;

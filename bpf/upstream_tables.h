@@ -4,8 +4,6 @@
 #include "bpf/loops.h"
 #include "bpf/upstream_records.h"
 
-#define MAX_CONNECTIONS 32768
-#define MAX_PEERS 2048
 #define KNOWN_PORTS 4096
 #define INET_WORDS 4
 #define SOCK_STREAM 1

@@ -1,4 +1,5 @@
 """offcpu alone: its memory over time, its cost on very large targets, and its sampling error."""
+import contextlib
 import json
 import os
 import re
@@ -24,10 +25,13 @@ def memory(settings: Settings) -> None:
     print_heading("MB, on nginx under wrk", "resident", "of it private", "BPF maps and programs")
     with servers.nginx() as nginx, tracing(OURS, nginx.pid) as trace:
         began = time.monotonic()
-        for share in 0.02, 0.1, 0.5, 1:
+        for share in 0.02, 0.1, 0.25, 0.5, 0.75, 1:
             trace.wait(began + 60 * settings.minutes * share - time.monotonic())
             status = Path(f"/proc/{trace.pid}/status").read_text()
-            objects = "".join(map(Path.read_text, Path(f"/proc/{trace.pid}/fdinfo").iterdir()))
+            objects = ""
+            for descriptor in Path(f"/proc/{trace.pid}/fdinfo").iterdir():
+                with contextlib.suppress(FileNotFoundError):
+                    objects += descriptor.read_text()
             print_row([f"after {time.monotonic() - began:.0f} s",
                        f"{1024 * sum_of('VmRSS', status) / MB:.1f}",
                        f"{1024 * sum_of('RssAnon', status) / MB:.1f}",

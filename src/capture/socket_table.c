@@ -12,6 +12,9 @@ enum {
 
 #define WORD_DIGITS 8
 
+/* The kernel takes a second to list 40,000 UDP sockets, while records wait. */
+#define MOST_ROWS 4096
+
 struct in6_addr address_widened(int family, const void *address)
 {
 	struct in6_addr wide = { .s6_addr = { [10] = 0xff, [11] = 0xff } };
@@ -49,7 +52,7 @@ static void read_table(pid_t pid, bool is_udp, const char *family, GArray *socke
 
 	if (!rows)
 		return;
-	for (int row = 0; fgets(line, sizeof(line), rows); row++) {
+	for (int row = 0; row < MOST_ROWS && fgets(line, sizeof(line), rows); row++) {
 		char *columns[COLUMN_INODE + 1], *rest = NULL;
 		struct bound_socket socket;
 

@@ -7,8 +7,12 @@
 
 #include "capture/listeners.h"
 #include "common/clock.h"
+#include "common/text.h"
 
 #define MOST_PEERS 4096
+
+/* The kernel starts to push connections out a little before their table is full. */
+#define CROWDED_CONNECTIONS (MAX_CONNECTIONS - MAX_CONNECTIONS / 8)
 
 void upstreams_init(struct upstreams *upstreams, struct parties *parties)
 {
@@ -77,6 +81,16 @@ static struct thread *sender_of(const struct tasks *tasks, const struct upstream
 	return thread && (!thread->exited_at || !first) ? thread : first;
 }
 
+static void note_overflow(const struct upstreams *upstreams, int limit, const char *what)
+{
+	const struct capture_sink *sink = upstreams->parties->tasks->sink;
+
+	sink->notice(sink->context,
+		     text_interned("Requests are timed for about %d %s at once, and the target "
+				   "has more, so some upstream time is missing.",
+				   limit, what));
+}
+
 static void take_sums(struct upstreams *upstreams, int table, GArray *out)
 {
 	g_autofree u64 *hashes = g_new(u64, MAX_UPSTREAM_SUMS);
@@ -94,6 +108,8 @@ static void take_sums(struct upstreams *upstreams, int table, GArray *out)
 		upstream.thread = sender_of(upstreams->parties->tasks, &upstream);
 		if (key->peer)
 			upstream.peer = peer_of(upstreams, key->peer, (pid_t)key->pid);
+		if (key->peer && !upstream.peer)
+			note_overflow(upstreams, MAX_PEERS, "peers");
 		if (upstream.thread && sums[i].count && (upstream.peer || !key->peer))
 			g_array_append_val(out, upstream);
 	}
@@ -111,7 +127,10 @@ void upstreams_read(struct upstreams *upstreams, u64 now, u64 sent_before)
 	hooks->sweep->now = now;
 	hooks->sweep->sent_before = sent_before;
 	hooks->sweep->is_first = false;
+	hooks->sweep->connections = 0;
 	hooks_sweep(hooks);
+	if (hooks->sweep->connections > CROWDED_CONNECTIONS)
+		note_overflow(upstreams, MAX_CONNECTIONS, "connections");
 	hooks->sweep->side = !side;
 	take_sums(upstreams, hooks->sums_fds[side], all);
 	sink->upstreams(sink->context, all);

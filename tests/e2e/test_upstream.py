@@ -8,6 +8,7 @@ import urllib.request
 import pytest
 
 from harness import MS, PYTHON, WORKLOADS, attach, launch, scratch, start
+from languages import notices_with
 from servers import http_load, nginx, slow_backend
 
 FOLDER = WORKLOADS / "upstream"
@@ -191,3 +192,12 @@ def test_blocking_threads_are_one_finding():
     waits = about(report.waits, f"127.0.0.1:{backend.port}")
     assert [wait["asynchronous"] for wait in waits] == [False], report
     assert report["verdict"]["kind"] == "blocked"
+
+
+@slow
+@pytest.mark.parametrize("what, within, beyond", [("connections", 16_000, 40_000),
+                                                  ("peers", 1000, 30_000)])
+def test_more_than_the_tables_hold_is_said(what, within, beyond):
+    for count in within, beyond:
+        report = launch(PYTHON, FOLDER / "crowd.py", what, count)
+        assert notices_with(report, f"{what} at once") == (count == beyond)

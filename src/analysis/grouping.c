@@ -62,24 +62,29 @@ bool is_saturated(const struct thread_summary *thread)
 		     (double)thread->totals.wall_ns) > SATURATED_SHARE;
 }
 
-/* A pool or Go's scheduler spreads the computing, so that no one thread shows it. */
+/*
+ * A pool or Go's scheduler spreads the computing, so that no one thread shows it. Where the threads
+ * also queue much for a CPU, that is the finding.
+ */
 static void find_busy_pools(const struct analysis *analysis)
 {
-	g_autoptr(GHashTable) sums = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) pools = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 
 	for_each_pointer(struct thread_summary, thread, analysis->threads) {
 		void *name = (void *)thread->info->process->name;
-		u64 sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, name));
 
+		if (!g_hash_table_contains(pools, name))
+			g_hash_table_insert(pools, name, g_new0(struct totals, 1));
 		if (!is_saturated(thread))
-			sum += thread->totals.state_ns[STATE_ON_CPU];
-		g_hash_table_insert(sums, name, GSIZE_TO_POINTER(sum));
+			totals_add(g_hash_table_lookup(pools, name), &thread->totals);
 	}
 	for_each_pointer(struct thread_summary, thread, analysis->threads) {
-		u64 sum = GPOINTER_TO_SIZE(g_hash_table_lookup(sums, thread->info->process->name));
+		const struct totals *pool = g_hash_table_lookup(pools, thread->info->process->name);
+		double on_cpu_ns = (double)pool->state_ns[STATE_ON_CPU];
 
 		thread->in_busy_pool =
-			ratio((double)sum, (double)analysis->window_ns) > SATURATED_SHARE;
+			ratio(on_cpu_ns, (double)analysis->window_ns) > SATURATED_SHARE &&
+			3 * (double)pool->state_ns[STATE_RUNQUEUE] < on_cpu_ns;
 	}
 }
 

@@ -159,6 +159,17 @@ static void test_busy_pool(void)
 	g_assert_cmpint(spread_over_threads(NULL, CLASS_ON_CPU, 60), ==, VERDICT_IDLE);
 }
 
+static void test_crowded_pool(void)
+{
+	SCENE scene = scene_new(NULL, 2);
+
+	for (u32 i = 0; i < 2; i++) {
+		spend(&scene, i, cause_of(CLASS_ON_CPU, "handle"), 1, 520);
+		spend(&scene, i, cause_of(CLASS_RUNQUEUE, "handle"), 1, 480);
+	}
+	g_assert_cmpint(verdict_of(&scene), ==, VERDICT_RUNQUEUE);
+}
+
 static enum verdict_kind beside_slow_peer(enum wait_class class, u32 threads, u64 each_ms)
 {
 	SCENE scene = scene_new(NULL, threads);
@@ -258,6 +269,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/ranking/roaming-goroutine", test_roaming_goroutine);
 	g_test_add_func("/ranking/busy-pool", test_busy_pool);
+	g_test_add_func("/ranking/crowded-pool", test_crowded_pool);
 	g_test_add_func("/ranking/slow-peer", test_only_real_trouble_outranks_a_slow_peer);
 	g_test_add_func("/ranking/long-poll", test_long_poll);
 	g_test_add_func("/ranking/short-sleeps", test_short_sleeps_beside_event_loops);

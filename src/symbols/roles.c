@@ -42,13 +42,11 @@ static const char *const library_modules[] = {
 };
 
 static const char *const library_sources[] = {
-	"/usr/include/*",   "/usr/local/include/*",
-	"/usr/lib/gcc/*",   "/usr/lib/llvm*",
-	"*/include/c++/*",  "/rustc/*",
-	"/rust/deps/*",	    "*/rustlib/src/*",
-	"/usr/src/rustc-*", "*/registry/src/*",
-	"*/.cargo/git/*",   "library/*/src/*.rs",
-	"*/deps/uv/src/*",  NULL,
+	"/usr/include/*",     "/usr/local/include/*", "/usr/lib/gcc/*",
+	"/usr/lib/llvm*",     "*/include/c++/*",      "/rustc/*",
+	"/rust/deps/*",	      "*/rustlib/src/*",      "/usr/src/rustc-*",
+	"*/registry/src/*",   "*/cargo/registry/*",   "*/.cargo/git/*",
+	"library/*/src/*.rs", "*/deps/uv/src/*",      NULL,
 };
 
 /*

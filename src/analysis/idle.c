@@ -86,6 +86,9 @@ static bool is_waiting_for_work(const struct context *context, const struct port
 	if ((context->stuck && portion->ongoing) ||
 	    g_hash_table_contains(context->amid_work, portion))
 		return false;
+	/* A parent that has kept both ends of a pipe may be waiting for its child. */
+	if (context->has_children && !strcmp(portion->cause->group, GROUP_OF_OWN_PIPES))
+		return false;
 	/* With nobody to signal it, a condition with a timeout is a way to sleep. */
 	if (is_main && context->threads->len == 1 && !context->has_children &&
 	    !context->is_worker && portion->cause->waker_kind == WAKER_TIMER &&

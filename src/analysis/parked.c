@@ -128,12 +128,10 @@ static void judge(const struct team *team, const struct thread_summary *thread, 
 	for_each_pointer(struct portion, portion, thread->portions) {
 		const struct cause *cause = portion->cause;
 
-		if (!is_parked(portion))
+		if (!is_parked(portion) || g_hash_table_contains(team->fed, place_of(cause)))
 			continue;
-		if (place_of(cause) == pool ||
-		    (!g_hash_table_contains(team->fed, place_of(cause)) &&
-		     (user_depth(cause->stack) > shallowest_rest + 1 ||
-		      follows_a_rest(team, cause))))
+		if (place_of(cause) == pool || user_depth(cause->stack) > shallowest_rest + 1 ||
+		    follows_a_rest(team, cause))
 			g_hash_table_add(amid, portion);
 	}
 }

@@ -118,7 +118,7 @@ void name_other_end(const struct facts *facts, struct resource *resource)
 	else if (wait->peer.name)
 		name_process(&wait->peer, resource);
 	else if (facts->file->flags & FILE_BOTH_ENDS)
-		g_string_assign(resource->name, "the process itself or a fork of it");
+		g_string_assign(resource->name, GROUP_OF_OWN_PIPES);
 	else
 		g_string_assign(resource->name, "an unknown process");
 	if (facts->record->file_count == 1)

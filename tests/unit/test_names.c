@@ -55,6 +55,7 @@ static void test_roles(void)
 	g_assert_cmpint(role_of_module("/app/lib/libshop.so", false), ==, ROLE_APPLICATION);
 	g_assert_cmpint(role_of_module("/usr/lib/postgresql/postgres", true), ==, ROLE_APPLICATION);
 	g_assert_cmpint(role_at("lock", "/usr/include/c++/12/mutex"), ==, ROLE_LIBRARY);
+	g_assert_cmpint(role_at("park", "/usr/share/cargo/registry/x/lib.rs"), ==, ROLE_LIBRARY);
 	g_assert_cmpint(role_at("park", "/home/a/.cargo/registry/src/x/lib.rs"), ==, ROLE_LIBRARY);
 	g_assert_cmpint(role_at("std::thread::sleep", NULL), ==, ROLE_LIBRARY);
 	g_assert_cmpint(role_at("core::save", "/app/core.cc"), ==, ROLE_APPLICATION);

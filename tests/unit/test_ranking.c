@@ -264,6 +264,27 @@ static void test_depth_of_a_wait_for_work(void)
 	g_assert_cmpint(parked_at_two_depths("[generated code]", false), ==, VERDICT_IDLE);
 }
 
+static guint findings_of_woken_peer(bool is_fed)
+{
+	SCENE scene = scene_new(NULL, 1);
+	struct cause parked = futex_wait(FRAMES("work")), job = cause_of(CLASS_FILE, "save");
+	struct cause poll = listening();
+
+	spend(&scene, 0, job, 10, 30);
+	parked.meanwhile = cause_intern(&job);
+	spend(&scene, 0, parked, 10, 30);
+	parked.meanwhile = is_fed ? cause_intern(&poll) : NULL;
+	spend(&scene, 0, parked, 10, 30);
+	verdict_of(&scene);
+	return scene.analysis->findings->len;
+}
+
+static void test_workers_that_wake_each_other(void)
+{
+	g_assert_cmpuint(findings_of_woken_peer(false), ==, 2);
+	g_assert_cmpuint(findings_of_woken_peer(true), ==, 1);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -275,5 +296,6 @@ int main(int argc, char **argv)
 	g_test_add_func("/ranking/short-sleeps", test_short_sleeps_beside_event_loops);
 	g_test_add_func("/ranking/receiver-behind-a-mutex", test_receiver_behind_a_mutex);
 	g_test_add_func("/ranking/depth", test_depth_of_a_wait_for_work);
+	g_test_add_func("/ranking/woken-by-peers", test_workers_that_wake_each_other);
 	return g_test_run();
 }

@@ -88,8 +88,10 @@ def sampling(settings: Settings) -> None:
     with running([built("crowd.c"), "mixed", 4]) as mixed:
         read_line(mixed)
         for _ in range(settings.rounds):
-            reports = [Report("sampled", "-p", mixed.pid),
-                       Report("all", "-p", mixed.pid, "--stack-rate", 1_000_000)]
+            reports = [Report("sampled", "-p", mixed.pid)]
+            # Hooks run in the order of attaching: behind the other's, every wait would be longer.
+            time.sleep(0.5)
+            reports.append(Report("all", "-p", mixed.pid, "--stack-rate", 1_000_000))
             sampled, truth = (rates(report.result()) for report in reports)
             for key, rate in truth.items():
                 shares[key] = rate / sum(truth.values())

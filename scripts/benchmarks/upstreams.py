@@ -8,8 +8,9 @@ from servers import proxy
 from tracers import OURS, empty_hooks, tracing
 
 SPAN_S = 3
+# Where a tracepoint is inlined, only the dispatcher's caller tells which it is.
 SOCKET_HOOKS = re.compile(r"(trace|traceiter)_(sock_send_length|sk_data_ready|inet_sock_set_state)"
-                          r"|bpf_prog_\w+_on_(send|arrival|tcp_state)")
+                          r"|bpf_trace_run\d\s+\w+ (sock_def_readable|inet_sk_s\w+)")
 
 
 def hook_percent(pid: int) -> float:

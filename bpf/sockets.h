@@ -10,6 +10,7 @@
 #define IPPROTO_TCP 6
 #define TCP_SYN_SENT 2
 #define TCP_LISTEN 10
+#define SOCK_BINDADDR_LOCK 4
 #define SOCK_BINDPORT_LOCK 8
 #define IPV4_SOURCE_OFFSET 12
 #define IPV6_SOURCE_OFFSET 8
@@ -72,7 +73,8 @@ static __always_inline void inet_describe(struct file_record *out, struct sock *
 		if (out->peer_port && BPF_CORE_READ(sock, sk_max_ack_backlog))
 			out->flags |= FILE_ACCEPTED;
 	} else if (!out->peer_port) {
-		if (BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) & SOCK_BINDPORT_LOCK)
+		if (BPF_CORE_READ_BITFIELD_PROBED(sock, sk_userlocks) &
+		    (SOCK_BINDADDR_LOCK | SOCK_BINDPORT_LOCK))
 			out->flags |= FILE_LISTENER;
 		else if (out->flags & FILE_READY)
 			sender_describe(out, sock);

@@ -134,6 +134,7 @@ struct analysis *analysis_new(const struct profile *profile, const struct select
 	set_idle_apart(&workings);
 	settle_upstreams(&workings);
 	settle_goroutines(&workings);
+	find_hung_handlers(&workings);
 	group_findings(&workings);
 	rank_findings(&workings);
 	rank_services(&workings);

@@ -26,6 +26,7 @@ void scale_portions(struct workings *workings);
 void set_idle_apart(struct workings *workings);
 void settle_upstreams(struct workings *workings);
 void settle_goroutines(struct workings *workings);
+void find_hung_handlers(struct workings *workings);
 void group_findings(struct workings *workings);
 void rank_findings(struct workings *workings);
 void rank_slowest_stages(const struct analysis *analysis); /* a part of that, once sorted */

@@ -7,6 +7,9 @@
 /* A wait for this peer's reply, with an empty stack. Its group is that of a blocking call's. */
 struct cause peer_cause(const struct peer *peer);
 
+/* The fact that a process keeps a client waiting. It stands for no time. */
+const struct cause *unanswered_cause(void);
+
 /* Why time on a connection is no wait, if it is none. */
 enum silence {
 	SILENCE_IS_WAIT,

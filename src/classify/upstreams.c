@@ -22,6 +22,20 @@ struct cause peer_cause(const struct peer *peer)
 	return cause;
 }
 
+const struct cause *unanswered_cause(void)
+{
+	return cause_intern(&(struct cause){
+		.class = CLASS_OTHER,
+		.idleness = IDLE_RUNTIME,
+		.asynchronous = true,
+		.reason = intern("the wait is a client's"),
+		.action = intern("waiting for"),
+		.resource = intern(GROUP_OF_UNANSWERED),
+		.group = intern(GROUP_OF_UNANSWERED),
+		.stack = stack_intern(NULL, 0),
+	});
+}
+
 void classify_upstream(const struct upstream *upstream, enum silence silence, struct cause *cause)
 {
 	static const char *const reasons[] = {

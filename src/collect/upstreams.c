@@ -12,6 +12,9 @@
 /* A younger request says nothing about who waits for it. */
 #define LEAST_TELLING_NS (100 * NS_PER_MS)
 
+/* A client that has waited for this long has been kept waiting. */
+#define UNANSWERED_NS NS_PER_S
+
 #define MOST_LISTED 6
 
 /* How one peer has been waited for. Sums are over all processes, as blocking waits are sampled. */
@@ -88,8 +91,18 @@ static bool keeps_client_waiting(const struct serving *serving, u64 length_ns)
 	return serving->longest_client_ns >= length_ns / 2;
 }
 
-static void note_serving(struct serving *serving, const struct upstream *upstream)
+static void note_serving(struct collector *collector, struct serving *serving,
+			 const struct upstream *upstream)
 {
+	/* A Unix socket keeps no times, and gives the greatest length. */
+	if (upstream->sum.max_ns >= UNANSWERED_NS && upstream->sum.max_ns != UINT64_MAX)
+		profile_add_tally(
+			collector->profile,
+			&(struct tally){ .thread =
+						 track_of(collector, upstream->thread)->info->index,
+					 .cause = unanswered_cause(),
+					 .flags = TALLY_UNFINISHED,
+					 .count = 1 });
 	serving->listens |= upstream->key.event == UPSTREAM_LISTENER;
 	serving->longest_client_ns = MAX(serving->longest_client_ns, upstream->sum.max_ns);
 }
@@ -224,7 +237,7 @@ void collect_upstreams(void *context, const GArray *upstreams)
 
 	for_each_item(struct upstream, upstream, upstreams)
 		if (!upstream->peer)
-			note_serving(serving_of(servings, upstream), upstream);
+			note_serving(collector, serving_of(servings, upstream), upstream);
 	for_each_item(struct upstream, upstream, upstreams)
 		if (upstream->peer)
 			note_peer(collector, serving_of(servings, upstream), upstream,

@@ -6,6 +6,7 @@
 #define CALL_OF_CONNECT "connect"
 #define CALL_OF_REQUEST "send"
 #define GROUP_OF_MUTEXES "a mutex"
+#define GROUP_OF_UNANSWERED "an answer from this process"
 #define REASON_ONE_WAY "a one-way stream, which expects no reply"
 
 /* Asynchronous causes without a call are goroutines' own waits. */

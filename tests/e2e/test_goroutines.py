@@ -1,5 +1,6 @@
 """Parked goroutines of stripped programs, and their join with the kernel's figures for peers."""
 import gzip
+import socket
 
 import pytest
 
@@ -130,6 +131,15 @@ def test_child_stands_under_the_goroutine_that_reads_its_output():
     finding = at(report, "child")
     assert "sleep 0.1" in finding["resource"] and finding["under"]
     assert not [wait for wait in report["findings"] if wait["class"] == "sleep"], report
+
+
+@pytest.mark.slow
+def test_handler_whose_client_has_no_answer_is_not_idle():
+    server = service("unanswered")
+    with socket.create_connection(server.ready.split(":")) as client:
+        client.send(b"?")
+        report = attach(server, duration="1.5s")
+    assert parked(report) == [at(report, "unanswered")]
 
 
 @pytest.mark.slow

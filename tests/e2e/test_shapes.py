@@ -43,7 +43,8 @@ def test_main_thread_fed_by_an_acceptor_is_idle():
     assert not blocked(report), report
 
 
-@pytest.mark.parametrize("function", ["napping_main", "pipe_pool", "locked_queue"])
+@pytest.mark.parametrize("function", ["napping_main", "pipe_pool", "locked_queue",
+                                      "datagram_server"])
 def test_server_without_requests_is_idle(function):
     report = attach(settled(*shape(function)), duration="600ms")
     assert not blocked(report), report
@@ -139,6 +140,15 @@ def test_threads_woken_only_to_exit_are_idle():
 def test_hung_handler_of_a_threaded_server_is_not_idle():
     finding = attach(settled(*shape("hung_handler")), duration="200ms").finding("lock")
     assert finding["site"]["line"] == marked_line("shapes.py", "hung")
+
+
+def test_handler_whose_client_has_no_answer_is_not_idle():
+    server = settled(*shape("thread_for_each_client"))
+    with socket.create_connection(("127.0.0.1", int(server.ready))) as client:
+        client.send(b"?")
+        time.sleep(1)
+        [finding] = blocked(attach(server, duration="300ms"))
+    assert finding["site"]["line"] == marked_line("shapes.py", "unanswered")
 
 
 def test_only_worker_is_no_housekeeper():

@@ -141,6 +141,26 @@ def hung_handler():
         server.serve_forever()
 
 
+def thread_for_each_client():
+    listener = socket.create_server(("127.0.0.1", 0))
+
+    def handle(client):
+        client.recv(1)
+        threading.Event().wait()  # mark: unanswered
+
+    spawn(queue.Queue().get)
+    print("ready", listener.getsockname()[1], flush=True)
+    while True:
+        threading.Thread(target=handle, args=[listener.accept()[0]]).start()
+
+
+def datagram_server():
+    server = socket.socket(type=socket.SOCK_DGRAM)
+    server.bind(("127.0.0.1", 0))
+    ready()
+    server.recv(1)
+
+
 def joined_sleeper():
     worker = threading.Thread(target=time.sleep, args=[600])
     worker.start()

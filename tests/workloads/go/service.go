@@ -133,6 +133,18 @@ func readChild() {
 	child.Wait()
 }
 
+func hangEach(listener net.Listener) {
+	for {
+		go func(client net.Conn) {
+			defer client.Close()
+			client.Read(make([]byte, 1))
+			condition := sync.NewCond(new(sync.Mutex))
+			condition.L.Lock()
+			condition.Wait() // mark: unanswered
+		}(check(listener.Accept()))
+	}
+}
+
 func sleepOn() {
 	fmt.Println("ready")
 	time.Sleep(time.Hour)
@@ -206,6 +218,10 @@ func main() {
 		sleepOn()
 	case "child":
 		repeat(1, readChild)
+	case "unanswered":
+		listener := check(net.Listen("tcp", "127.0.0.1:0"))
+		go hangEach(listener)
+		ready = listener.Addr().String()
 	case "hourly":
 		signals := make(chan os.Signal, 1)
 		signal.Notify(signals, os.Interrupt)

@@ -96,7 +96,7 @@ static void state_losses(struct analysis *analysis)
 					"stalls or short-lived threads may be missing.",
 					text_count((double)quality->lost_events).text,
 					quality->lost_events == 1 ? " was" : "s were"));
-	if (ratio((double)analysis->stackless_ns, (double)analysis->totals.wall_ns) >= 0.01)
+	if (fraction_of((double)analysis->stackless_ns, (double)analysis->totals.wall_ns) >= 0.01)
 		g_ptr_array_add(analysis->notices,
 				g_strdup_printf("%s of waiting is counted, but has no stack.",
 						text_duration(analysis->stackless_ns).text));

@@ -16,9 +16,9 @@ static u32 crowd_beside(const struct analysis *analysis, const struct thread_sum
 
 	for_each_pointer(struct thread_summary, thread, analysis->threads)
 		crowd += thread->info->affinity == starved->info->affinity &&
-			 ratio((double)(thread->totals.state_ns[STATE_RUNQUEUE] +
-					thread->totals.state_ns[STATE_ON_CPU]),
-			       (double)analysis->window_ns) >= NOTABLE_RUNQUEUE_SHARE;
+			 fraction_of((double)(thread->totals.state_ns[STATE_RUNQUEUE] +
+					      thread->totals.state_ns[STATE_ON_CPU]),
+				     (double)analysis->window_ns) >= NOTABLE_RUNQUEUE_SHARE;
 	return crowd;
 }
 
@@ -27,7 +27,7 @@ static char *contention(const struct finding *finding, const struct analysis *an
 	const struct thread_summary *thread = finding->worst_thread;
 	const struct totals *totals = &thread->totals;
 	double queued_ns = (double)(totals->state_ns[STATE_RUNQUEUE] - totals->throttled_ns);
-	double preempted = ratio((double)totals->preempted_ns, queued_ns);
+	double preempted = fraction_of((double)totals->preempted_ns, queued_ns);
 	u32 crowd = finding->significant ? crowd_beside(analysis, thread) : 0;
 	u32 cpus = thread->info->cpus_allowed;
 	GString *text = g_string_new(NULL);

@@ -160,21 +160,22 @@ static void share_out(struct finding *finding, const struct analysis *analysis)
 			worst_ns = thread_ns;
 			finding->worst_thread = thread;
 			finding->worst_share =
-				MIN(ratio(thread_ns, (double)thread->totals.wall_ns), 1);
+				MIN(fraction_of(thread_ns, (double)thread->totals.wall_ns), 1);
 		}
 		thread_ns = 0;
 	}
 	if (portions[0]->cause->asynchronous)
-		finding->share = ratio((double)finding->total_ns, (double)analysis->window_ns);
+		finding->share =
+			fraction_of((double)finding->total_ns, (double)analysis->window_ns);
 	else
 		finding->share =
-			MIN(ratio((double)finding->total_ns, MAX(wall_ns, least_wall_ns)), 1);
+			MIN(fraction_of((double)finding->total_ns, MAX(wall_ns, least_wall_ns)), 1);
 }
 
 bool roams_threads(const struct finding *finding)
 {
 	return finding->thread_count > 1 && class_state(finding->cause->class) == STATE_BLOCKED &&
-	       !g_strcmp0(finding->worst_thread->info->process->runtime, "go");
+	       runtime_is_go(finding->worst_thread->info->process->runtime);
 }
 
 static void summarise(struct finding *finding, const struct analysis *analysis)
@@ -212,7 +213,7 @@ static void summarise(struct finding *finding, const struct analysis *analysis)
 	finding->significant =
 		finding->share >= SIGNIFICANT_SHARE || finding->stalls ||
 		(roams_threads(finding) &&
-		 ratio((double)finding->total_ns, (double)analysis->window_ns) >=
+		 fraction_of((double)finding->total_ns, (double)analysis->window_ns) >=
 			 4 * SIGNIFICANT_SHARE) ||
 		(finding->worst_share * (double)finding->worst_thread->totals.wall_ns >=
 		 4 * SIGNIFICANT_SHARE * (double)analysis->window_ns);

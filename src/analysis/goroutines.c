@@ -50,7 +50,8 @@ static double count_held(const struct life *life)
 			if (awaits_goroutine(portion))
 				held += portion->cause->reason
 						? 1
-						: ratio((double)portion->total_ns, life->wall_ns);
+						: fraction_of((double)portion->total_ns,
+							      life->wall_ns);
 		}
 	}
 	return held - takes_signals;
@@ -92,7 +93,7 @@ static bool sets_the_pace(const struct life *life, const struct portion *sleeper
 static const char *resting_reason(const struct life *life, const struct portion *portion)
 {
 	double wall_ns = (double)portion->thread->totals.wall_ns;
-	double total_ns = (double)portion->total_ns, share = ratio(total_ns, wall_ns);
+	double total_ns = (double)portion->total_ns, share = fraction_of(total_ns, wall_ns);
 	bool does_nothing_else = share > THROUGHOUT && share < 1 / THROUGHOUT;
 
 	/* It looks like a wait for work, but so does each side of a deadlock. */

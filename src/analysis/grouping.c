@@ -58,8 +58,8 @@ static struct key key_of(const struct profile *profile, const struct cause *caus
 
 bool is_saturated(const struct thread_summary *thread)
 {
-	return ratio((double)thread->totals.state_ns[STATE_ON_CPU],
-		     (double)thread->totals.wall_ns) > SATURATED_SHARE;
+	return fraction_of((double)thread->totals.state_ns[STATE_ON_CPU],
+			   (double)thread->totals.wall_ns) > SATURATED_SHARE;
 }
 
 /*
@@ -83,7 +83,7 @@ static void find_busy_pools(const struct analysis *analysis)
 		double on_cpu_ns = (double)pool->state_ns[STATE_ON_CPU];
 
 		thread->in_busy_pool =
-			ratio(on_cpu_ns, (double)analysis->window_ns) > SATURATED_SHARE &&
+			fraction_of(on_cpu_ns, (double)analysis->window_ns) > SATURATED_SHARE &&
 			3 * (double)pool->state_ns[STATE_RUNQUEUE] < on_cpu_ns;
 	}
 }
@@ -188,7 +188,7 @@ static struct finding *piping_finding(const struct workings *workings,
 	const GPtrArray *threads = workings->processes[parent->index];
 	double least_ns = ASYNCHRONOUS_SHARE * (double)workings->analysis->window_ns;
 
-	if (!threads || g_strcmp0(parent->runtime, "go"))
+	if (!threads || !runtime_is_go(parent->runtime))
 		return NULL;
 	for_each_pointer(struct thread_summary, thread, threads)
 		for_each_pointer(struct portion, portion, thread->portions)
@@ -204,8 +204,7 @@ static void fill_histograms(const struct workings *workings)
 	guint row = 0;
 
 	for_each_row(struct tally, tally, analysis->profile->tallies, analysis->selection.from,
-		     analysis->selection.to)
-	{
+		     analysis->selection.to) {
 		const struct portion *portion = workings->row_portions->pdata[row++];
 
 		if (portion && portion->finding && !portion->uncounted && tally->bucket &&

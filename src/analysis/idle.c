@@ -105,7 +105,7 @@ static bool is_waiting_for_work(const struct context *context, const struct port
 static bool keeps_pace(const struct context *context, const struct habits *habits, double most)
 {
 	double seconds = (double)context->analysis->window_ns / NS_PER_S;
-	double pace = ratio(context->arrivals, habits->sleeps);
+	double pace = fraction_of(context->arrivals, habits->sleeps);
 
 	return context->arrivals > MOST_TICKS * seconds + 2 && pace > 0.8 && pace < most;
 }

@@ -27,8 +27,7 @@ void sum_loops(struct workings *workings)
 		loops->count++;
 		loops->wall_ns += thread->totals.wall_ns;
 	}
-	for_each_row(struct turns, turns, analysis->profile->turns, from, to)
-	{
+	for_each_row(struct turns, turns, analysis->profile->turns, from, to) {
 		if (!loop_thread(workings, turns->thread))
 			continue;
 		loops->stall_count += turns->stalls;
@@ -37,8 +36,7 @@ void sum_loops(struct workings *workings)
 			loops->lengths[i] += turns->lengths[i];
 	}
 	loops->stalled_ns = MIN(loops->stalled_ns, loops->wall_ns);
-	for_each_row(struct stall, stall, analysis->profile->stalls, from, to)
-	{
+	for_each_row(struct stall, stall, analysis->profile->stalls, from, to) {
 		struct portion key = { .thread = loop_thread(workings, stall->thread),
 				       .cause = stall->cause };
 		const struct portion *portion = g_hash_table_lookup(workings->portions, &key);

@@ -37,7 +37,7 @@ static bool blocks_much_at(const struct thread_summary *thread, const struct fra
 		if (is_blocked(portion) && !portion->cause->idleness &&
 		    portion->cause->site == site)
 			blocked_ns += (double)portion->total_ns;
-	return ratio(blocked_ns, (double)thread->totals.wall_ns) >= SIGNIFICANT_SHARE;
+	return fraction_of(blocked_ns, (double)thread->totals.wall_ns) >= SIGNIFICANT_SHARE;
 }
 
 /* Work is handed out by a producer; a pool's items are handed on by threads with the same job. */
@@ -46,7 +46,7 @@ static bool queues_for_pool(const struct portion *portion)
 	const struct cause *cause = portion->cause;
 
 	return is_parked(portion) && cause->meanwhile &&
-	       ratio((double)portion->total_ns, (double)portion->thread->totals.wall_ns) >=
+	       fraction_of((double)portion->total_ns, (double)portion->thread->totals.wall_ns) >=
 		       SIGNIFICANT_SHARE &&
 	       blocks_much_at(portion->thread, cause->meanwhile->site);
 }

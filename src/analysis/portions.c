@@ -49,8 +49,7 @@ void sum_threads(struct workings *workings)
 	const struct profile *profile = analysis->profile;
 
 	for_each_row(struct usage, usage, profile->usages, analysis->selection.from,
-		     analysis->selection.to)
-	{
+		     analysis->selection.to) {
 		struct thread_summary *thread = thread_of(workings, usage->thread);
 
 		if (thread)
@@ -140,8 +139,7 @@ void sum_portions(struct workings *workings)
 
 	workings->portions = g_hash_table_new(portion_hash, portion_equal);
 	for_each_row(struct tally, tally, analysis->profile->tallies, analysis->selection.from,
-		     analysis->selection.to)
-	{
+		     analysis->selection.to) {
 		struct thread_summary *thread = workings->threads[tally->thread];
 		struct portion *portion =
 			thread ? portion_of(workings, thread, tally->cause) : NULL;
@@ -190,7 +188,7 @@ static void scale(struct thread_summary *thread, enum state state, double exact,
 		portion->estimated_ns = llround((double)portion->estimated_ns * estimated);
 		portion->total_ns += portion->estimated_ns;
 		if (portion->estimated_ns && state != STATE_ON_CPU)
-			portion->count *= ratio((double)portion->total_ns, before);
+			portion->count *= fraction_of((double)portion->total_ns, before);
 	}
 }
 
@@ -210,11 +208,11 @@ static bool scale_alone(const struct analysis *analysis, struct thread_summary *
 	double missing = balance->truth - balance->exact;
 
 	if (missing > 0 && balance->samples >= ENOUGH_SAMPLES)
-		scale(thread, state, 1, ratio(missing, balance->estimated));
+		scale(thread, state, 1, fraction_of(missing, balance->estimated));
 	else if (missing <= 0 || (balance->exact > 0 && !balance->samples &&
 				  (missing < NEGLIGIBLE_NS ||
 				   (!is_whole_window(analysis) && missing < balance->exact))))
-		scale(thread, state, ratio(balance->truth, balance->exact), 0);
+		scale(thread, state, fraction_of(balance->truth, balance->exact), 0);
 	else
 		return false;
 	return true;

@@ -21,10 +21,9 @@ void drop_idle_kernel_threads(struct workings *workings)
 		return;
 	held_ns = g_new0(u64, profile->threads->len);
 	for_each_row(struct tally, tally, profile->tallies, analysis->selection.from,
-		     analysis->selection.to) if (class_state(tally->cause->class) ==
-							 STATE_BLOCKED &&
-						 !tally->cause->idleness) held_ns[tally->thread] +=
-		tally->total_ns;
+		     analysis->selection.to)
+		if (class_state(tally->cause->class) == STATE_BLOCKED && !tally->cause->idleness)
+			held_ns[tally->thread] += tally->total_ns;
 	for (guint i = 0; i < profile->threads->len; i++) {
 		const struct thread_summary *thread = workings->threads[i];
 		s64 busy_ns;
@@ -33,7 +32,7 @@ void drop_idle_kernel_threads(struct workings *workings)
 			continue;
 		busy_ns = thread->totals.wall_ns - thread->totals.state_ns[STATE_BLOCKED] +
 			  (s64)held_ns[i];
-		if (ratio((double)busy_ns, (double)analysis->window_ns) < BUSY_SHARE)
+		if (fraction_of((double)busy_ns, (double)analysis->window_ns) < BUSY_SHARE)
 			thread_summary_free(g_steal_pointer(&workings->threads[i]));
 	}
 }
@@ -90,7 +89,8 @@ static int busiest_first(const void *a, const void *b)
 
 double machine_share(const struct analysis *analysis, u64 on_cpu_ns)
 {
-	return ratio((double)on_cpu_ns, (double)analysis->window_ns * analysis->profile->cpus);
+	return fraction_of((double)on_cpu_ns,
+			   (double)analysis->window_ns * analysis->profile->cpus);
 }
 
 void rank_services(struct workings *workings)

@@ -66,12 +66,6 @@ bool may_be_long_poll(const struct finding *finding);
 char *upstream_detail(const struct finding *finding);
 char *finding_detail(const struct finding *finding, const struct analysis *analysis);
 
-/* `part` over `whole`, or 0. */
-static inline double ratio(double part, double whole)
-{
-	return whole > 0 ? part / whole : 0;
-}
-
 static inline bool is_blocked(const struct portion *portion)
 {
 	return class_state(portion->cause->class) == STATE_BLOCKED && !portion->cause->asynchronous;

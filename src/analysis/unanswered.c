@@ -27,7 +27,7 @@ static bool explains_silence(const struct portion *portion, u64 window_ns)
 {
 	return watches_clients(portion->cause) ||
 	       (!portion->idle_reason &&
-		ratio((double)portion->total_ns, (double)window_ns) >= ASYNCHRONOUS_SHARE);
+		fraction_of((double)portion->total_ns, (double)window_ns) >= ASYNCHRONOUS_SHARE);
 }
 
 static bool may_have_hung(const struct portion *portion)

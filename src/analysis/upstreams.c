@@ -93,9 +93,9 @@ void rank_upstreams(const struct analysis *analysis)
 			slowest_ns = MAX(slowest_ns, finding->p50_ns);
 	for_each_pointer(struct finding, finding, analysis->findings)
 		if (is_upstream(finding->cause) && finding->significant)
-			finding->rank_ns =
-				(u64)((double)finding->total_ns *
-				      sqrt(ratio((double)finding->p50_ns, (double)slowest_ns)));
+			finding->rank_ns = (u64)((double)finding->total_ns *
+						 sqrt(fraction_of((double)finding->p50_ns,
+								  (double)slowest_ns)));
 }
 
 /* A peer that holds one or two requests for long is slow, or has been asked to: nothing tells. */

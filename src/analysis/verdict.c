@@ -95,7 +95,7 @@ static char *pool_trouble(const struct analysis *analysis, const struct finding 
 		if (thread->info->process->name == name)
 			on_cpu_ns += (double)thread->totals.state_ns[STATE_ON_CPU];
 	return g_strdup_printf("the threads of %s together keep %.1f CPUs busy%s.", name,
-			       ratio(on_cpu_ns, (double)analysis->window_ns),
+			       fraction_of(on_cpu_ns, (double)analysis->window_ns),
 			       hot_spot(finding->cause));
 }
 
@@ -108,11 +108,12 @@ static char *trouble(const struct analysis *analysis, const struct finding *find
 	u64 worst_stall_ns = worst_stall_of(analysis, finding);
 
 	if (finding->cause->class == CLASS_ON_CPU && is_saturated(finding->worst_thread))
-		return g_strdup_printf("%s computes %s of the time%s.", subject,
-				       text_percent(ratio((double)totals->state_ns[STATE_ON_CPU],
-							  (double)totals->wall_ns))
-					       .text,
-				       hot_spot(finding->cause));
+		return g_strdup_printf(
+			"%s computes %s of the time%s.", subject,
+			text_percent(fraction_of((double)totals->state_ns[STATE_ON_CPU],
+						 (double)totals->wall_ns))
+				.text,
+			hot_spot(finding->cause));
 	if (finding->cause->class == CLASS_ON_CPU && finding->worst_thread->in_busy_pool &&
 	    !worst_stall_ns)
 		return pool_trouble(analysis, finding);
@@ -131,12 +132,13 @@ static char *trouble(const struct analysis *analysis, const struct finding *find
 				       "most of all %s.",
 				       subject, share, finding->cause->resource);
 	if (roams_threads(finding) && !is_stuck(finding))
-		return g_strdup_printf("goroutines are blocked for %s of each second, %s.",
-				       text_duration((u64)(ratio((double)finding->total_ns,
-								 (double)analysis->window_ns) *
-							   NS_PER_S))
-					       .text,
-				       phrase);
+		return g_strdup_printf(
+			"goroutines are blocked for %s of each second, %s.",
+			text_duration((u64)(fraction_of((double)finding->total_ns,
+							(double)analysis->window_ns) *
+					    NS_PER_S))
+				.text,
+			phrase);
 	if (finding->worst_thread->deadlocked && finding->ongoing)
 		return g_strdup_printf("This looks like a deadlock: %s is %s, and no other thread "
 				       "can wake it.",
@@ -184,8 +186,8 @@ static char *health(const struct analysis *analysis)
 		return g_strdup("No traced thread was alive in this stretch.");
 	return g_strdup_printf(
 		"Nothing holds it up: it is idle %s of the time, and computes %s.",
-		text_percent(ratio((double)analysis->idle_ns, wall_ns)).text,
-		text_percent(ratio((double)analysis->class_ns[CLASS_ON_CPU], wall_ns)).text);
+		text_percent(fraction_of((double)analysis->idle_ns, wall_ns)).text,
+		text_percent(fraction_of((double)analysis->class_ns[CLASS_ON_CPU], wall_ns)).text);
 }
 
 void give_verdict(struct analysis *analysis)

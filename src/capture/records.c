@@ -49,7 +49,7 @@ static bool awaits_exec_record(const struct records *records, const struct wait_
 /* Go's threads take turns to poll, and its scheduler moves work off one that blocks. */
 static bool can_have_loop(const struct thread *thread)
 {
-	return g_strcmp0(thread->process->runtime, "go") != 0;
+	return !runtime_is_go(thread->process->runtime);
 }
 
 static void on_wait(struct records *records, struct thread *thread, struct wait_record *record)

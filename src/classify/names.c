@@ -89,7 +89,7 @@ static const struct {
 	{ "fifo_open", SIGN_FIFO_OPEN },
 	{ "*@(nanosleep|nsleep)_restart", SIGN_SLEEP },
 	{ "futex_wait_restart", SIGN_FUTEX },
-	{ "*", SIGN_NAMED },
+	{ "[![]*", SIGN_NAMED }, /* not "[kernel]" */
 };
 // clang-format on
 

@@ -52,9 +52,9 @@ static void take_back_unfinished(struct profile *profile, struct track *track)
 
 	if (!track->stall.unfinished || track->stall.unfinished_slice != slice)
 		return;
-	for_each_row(struct tally, tally, profile->tallies, slice,
-		     slice + 1) if (tally->thread == track->info->index &&
-				    tally->flags & TALLY_UNFINISHED) tally->stalls = 0;
+	for_each_row(struct tally, tally, profile->tallies, slice, slice + 1)
+		if (tally->thread == track->info->index && tally->flags & TALLY_UNFINISHED)
+			tally->stalls = 0;
 	for (guint i = profile->stalls->len; i--;) {
 		if (g_array_index(profile->stalls, struct stall, i).thread == track->info->index) {
 			g_array_remove_index(profile->stalls, i);

@@ -53,17 +53,12 @@ static struct blocking *blocking_of(struct collector *collector, const char *gro
 	return entry_of(collector->blocking, group, sizeof(struct blocking));
 }
 
-static bool is_go(const struct process_info *process)
-{
-	return !g_strcmp0(process->runtime, "go");
-}
-
 void note_blocking(struct collector *collector, const struct track *track, const char *group,
 		   u64 ns)
 {
 	struct blocking *blocking = blocking_of(collector, group);
 
-	if (track->info->loop || is_go(track->info->process))
+	if (track->info->loop || runtime_is_go(track->info->process->runtime))
 		blocking->loops_blocked_ns += ns;
 	else
 		blocking->holds_threads = true;
@@ -73,7 +68,8 @@ static bool is_from_loop(const struct upstream *upstream)
 {
 	const struct thread *thread = upstream->thread;
 
-	return upstream->key.flags & UPSTREAM_FROM_LOOP || is_go(thread->process->data) ||
+	return upstream->key.flags & UPSTREAM_FROM_LOOP ||
+	       runtime_is_go(thread->process->runtime) ||
 	       (upstream->key.flags & UPSTREAM_CLIPPED && thread->loop_key);
 }
 

@@ -39,6 +39,12 @@ static inline u64 hash_mix(u64 hash, u64 word)
 	return hash ^ hash >> 32;
 }
 
+/* Such a process has goroutines, which roam over its threads. */
+static inline bool runtime_is_go(const char *runtime)
+{
+	return !g_strcmp0(runtime, "go");
+}
+
 /* `part` as a fraction of `whole`, or 0 if that is 0. */
 static inline double fraction_of(double part, double whole)
 {

@@ -1,5 +1,6 @@
 #include "common/text.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -152,4 +153,12 @@ char *text_elided(const char *raw, size_t columns)
 	/* One column more is skipped, in case a wide character lies across the cut. */
 	return g_strdup_printf("%.*s...%s", (int)text_fitting(text, room / 2), text,
 			       text + text_fitting(text, width - (room - room / 2) + 1));
+}
+
+bool text_matches_any(const char *const *globs, const char *text)
+{
+	for (; text && *globs; globs++)
+		if (!fnmatch(*globs, text, 0))
+			return true;
+	return false;
 }

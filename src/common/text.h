@@ -43,3 +43,7 @@ const char *text_plural(double count);
 
 /* Hostile text made printable and at most `columns` wide, by leaving out its middle. Free it. */
 char *text_elided(const char *raw, size_t columns);
+
+/* Whether `text`, which may be NULL, fits one of the NULL-terminated globs. A * takes slashes too.
+ */
+bool text_matches_any(const char *const *globs, const char *text);

@@ -130,18 +130,16 @@ void profile_seal(struct profile *profile, u64 end_ns, const struct quality *qua
 	struct totals exact = { 0 };
 
 	rows_settle_tallies(profile->tallies, open);
-	for_each_row(struct tally, tally, profile->tallies, open, open + 1)
-	{
+	for_each_row(struct tally, tally, profile->tallies, open, open + 1) {
 		if (tally->flags & TALLY_ESTIMATED)
 			shorten_estimate(tally);
 		sum_tally(&slice, tally);
 	}
 	for_each_row(struct usage, usage, profile->usages, open, open + 1)
 		totals_add(&exact, &usage->totals);
-	for_each_row(struct turns, turns, profile->turns, open, open + 1) slice.stalled_ns +=
-		turns->stalled_ns;
-	for_each_row(struct stall, stall, profile->stalls, open, open + 1)
-	{
+	for_each_row(struct turns, turns, profile->turns, open, open + 1)
+		slice.stalled_ns += turns->stalled_ns;
+	for_each_row(struct stall, stall, profile->stalls, open, open + 1) {
 		slice.stalls++;
 		slice.worst_stall_ns = MAX(slice.worst_stall_ns, stall->duration_ns);
 	}

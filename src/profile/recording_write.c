@@ -157,8 +157,7 @@ static void run_with(struct recorder *recorder, sqlite3_stmt *statement, const s
 static void threads_sum_up(struct recorder *recorder, const struct profile *profile, u32 slice,
 			   s64 minute)
 {
-	for_each_row(struct usage, usage, profile->usages, slice, slice + 1)
-	{
+	for_each_row(struct usage, usage, profile->usages, slice, slice + 1) {
 		const s64 *state_ns = usage->totals.state_ns;
 		s64 values[] = { minute,
 				 usage->thread,
@@ -188,8 +187,7 @@ static void causes_sum_up(struct recorder *recorder, const struct profile *profi
 {
 	struct tally sum = { 0 };
 
-	for_each_row(struct tally, tally, profile->tallies, slice, slice + 1)
-	{
+	for_each_row(struct tally, tally, profile->tallies, slice, slice + 1) {
 		struct tally row = *tally;
 
 		if (row.flags & TALLY_UNFINISHED)

@@ -174,8 +174,7 @@ static void fold_stalls(GArray *stalls, u32 from, u32 to)
 
 static void fold_slices(struct profile *profile, u32 from, u32 to)
 {
-	for_each_row(struct tally, tally, profile->tallies, from, to)
-	{
+	for_each_row(struct tally, tally, profile->tallies, from, to) {
 		if (!(tally->flags & TALLY_UNFINISHED))
 			continue;
 		tally->flags &= ~TALLY_UNFINISHED;

@@ -22,7 +22,7 @@ const char *const lua_library_globs[] = {
 	"*/nginx/modules/*.so", /* the C side of ngx.* */
 	"*bin/nginx",
 	"*bin/openresty",
-	"[string *", /* generated code, which has no file to open */
+	"[[]string *", /* generated code, which has no file to open */
 	NULL,
 };
 

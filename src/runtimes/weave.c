@@ -1,4 +1,5 @@
 /* Puts a language's frames among the native ones. */
+#include "common/text.h"
 #include "runtimes/runtime.h"
 
 /* Kept, since interning a frame hashes its strings, and this is done for most of a stack. */
@@ -133,10 +134,7 @@ void weave_by_anchor(struct program *program, const struct language *language,
 
 enum frame_role role_by_path(const char *path, const char *const *library_globs)
 {
-	for (; path && *library_globs; library_globs++)
-		if (g_pattern_match_simple(*library_globs, path))
-			return ROLE_LIBRARY;
-	return ROLE_APPLICATION;
+	return text_matches_any(library_globs, path) ? ROLE_LIBRARY : ROLE_APPLICATION;
 }
 
 void weave_mark_libraries(GPtrArray *frames, u32 first, const char *const *library_globs)

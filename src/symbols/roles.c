@@ -1,6 +1,7 @@
 #include "symbols/roles.h"
 
-#include <fnmatch.h>
+#include "common/text.h"
+
 #include <string.h>
 
 static const char *const runtime_modules[] = {
@@ -125,14 +126,6 @@ static const char *const libc_functions[] = {
 	NULL,
 };
 
-static bool matches_any(const char *const *patterns, const char *text)
-{
-	for (; text && *patterns; patterns++)
-		if (!fnmatch(*patterns, text, 0))
-			return true;
-	return false;
-}
-
 /* A conda prefix can be anywhere, and is known by the folder beside its lib. */
 static bool is_in_conda_prefix(const char *path)
 {
@@ -149,16 +142,16 @@ enum frame_role role_of_module(const char *path, bool is_program)
 {
 	g_autofree char *name = g_path_get_basename(path);
 
-	if (matches_any(runtime_modules, name))
+	if (text_matches_any(runtime_modules, name))
 		return ROLE_RUNTIME;
-	if (!is_program && (matches_any(library_modules, path) || is_in_conda_prefix(path)))
+	if (!is_program && (text_matches_any(library_modules, path) || is_in_conda_prefix(path)))
 		return ROLE_LIBRARY;
 	return ROLE_APPLICATION;
 }
 
 enum frame_role role_of_static_function(const struct elf_function *function)
 {
-	return function->has_reserved_alias || matches_any(libc_functions, function->name)
+	return function->has_reserved_alias || text_matches_any(libc_functions, function->name)
 		       ? ROLE_RUNTIME
 		       : ROLE_APPLICATION;
 }
@@ -167,10 +160,10 @@ enum frame_role role_of_frame(const struct frame *frame)
 {
 	if (frame->role != ROLE_APPLICATION)
 		return frame->role;
-	if (matches_any(runtime_functions, frame->function))
+	if (text_matches_any(runtime_functions, frame->function))
 		return ROLE_RUNTIME;
-	if (frame->file ? matches_any(library_sources, frame->file)
-			: matches_any(library_functions, frame->function))
+	if (frame->file ? text_matches_any(library_sources, frame->file)
+			: text_matches_any(library_functions, frame->function))
 		return ROLE_LIBRARY;
 	return ROLE_APPLICATION;
 }

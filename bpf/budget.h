@@ -13,7 +13,7 @@
 #define BURST_NS 2000000000ULL
 
 /* So many of an interpreter's frames cost as much as the rest of a stack, and count as one. */
-#define FRAMES_A_STACK 32
+#define FRAMES_A_STACK 16
 
 #define STRATUM_BITS 12
 #define STRATA (1 << STRATUM_BITS)

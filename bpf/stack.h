@@ -89,7 +89,9 @@ static __always_inline int capture_send(void *hook, struct wait_record *record,
 	if (task->mm && record->registers.value[REG_IP])
 		record->stack_end = stack_end_of(task, &record->registers);
 	error = stacks_send(record);
-	budget_pay(&payer->paid_at, &settings, now,
-		   record->language_depth * settings.stack_cost_ns / FRAMES_A_STACK);
+	/* At first depth is free, so that a short script is seen whole. */
+	if (now > counters.first_began + settings.burst_ns)
+		budget_pay(&payer->paid_at, &settings, now,
+			   record->language_depth * settings.stack_cost_ns / FRAMES_A_STACK);
 	return (int)error;
 }

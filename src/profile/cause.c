@@ -19,6 +19,8 @@ const char *waker_kind_name(enum waker_kind kind)
 	return names[kind];
 }
 
+#define GREATEST_WORTH 10
+
 /* How much a frame tells a person. */
 static int worth(const struct frame *frame)
 {
@@ -38,10 +40,16 @@ static int worth(const struct frame *frame)
 const struct frame *stack_site(const struct stack *stack)
 {
 	const struct frame *site = NULL;
+	int best = -1;
 
-	for (u32 i = 0; i < stack->depth; i++)
-		if (!site || worth(stack->frames[i]) > worth(site))
+	for (u32 i = 0; i < stack->depth && best < GREATEST_WORTH; i++) {
+		int its = worth(stack->frames[i]);
+
+		if (its > best) {
+			best = its;
 			site = stack->frames[i];
+		}
+	}
 	return site;
 }
 

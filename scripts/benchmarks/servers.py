@@ -16,8 +16,6 @@ from tracers import (NO_LOOPS, OFFCPUTIME, OURS, PERF, SWITCH_HOOKS, Tracer, emp
 
 SERVER_CPU, CLIENT_CPU = CPUS[-1], CPUS[0]
 SPAN_S = 0.6
-# Past offcpu's first burst of stacks, the naming of their frames, and its search for event loops.
-SETTLE_S = 1.5
 
 
 class Service(NamedTuple):
@@ -166,7 +164,7 @@ def measure_row(settings: Settings, service: Service,
     for _ in range(settings.rounds):
         for tracer in tracers:
             with tracing(tracer, service.pid, SERVER_CPU) as trace:
-                trace.wait(SETTLE_S)
+                trace.wait(tracer.settle_s)
                 traced = rate(service)
             time.sleep(0.1)
             untraced.append(rate(service))

@@ -21,11 +21,13 @@ class Tracer(NamedTuple):
     command: str  # for sh, with the target's pid as $1
     announcement: str  # what it prints on a terminal once it is tracing
     post_processing: str = "true"
+    settle_s: float = 0.5  # until its cost is steady
 
 
 PERF_DATA = SCRATCH / "perf.data"
-OURS = Tracer("offcpu", f'exec "{OFFCPU}" report -p $1 -d 1h', "Watching")
-NO_LOOPS = Tracer("offcpu --stall 0", OURS.command + " --stall 0", OURS.announcement)
+# It settles after its first burst of stacks, the naming of their frames, and its search for loops.
+OURS = Tracer("offcpu", f'exec "{OFFCPU}" report -p $1 -d 1h', "Watching", settle_s=2.5)
+NO_LOOPS = OURS._replace(name="offcpu --stall 0", command=OURS.command + " --stall 0")
 SWITCH_HOOKS = ("sched_switch", "sched_waking", "sched_exit_tp")
 OFFCPUTIME = Tracer("offcputime", "exec /usr/sbin/offcputime -p $1", "")
 # perf finds tracepoints in tracefs, which it gets a private mount of.

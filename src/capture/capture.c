@@ -22,6 +22,10 @@
 
 #define POLL_NS (50 * NS_PER_MS)
 
+/* While no thread or mapping comes or goes, only stacks arrive, and larger batches are cheaper. */
+#define CALM_POLL_NS (150 * NS_PER_MS)
+#define CALM_AFTER_NS (2 * NS_PER_S)
+
 /* A new program's runtime must be found before a short script is over. */
 #define EAGER_POLL_NS NS_PER_MS
 #define EAGER_FOR_NS (30 * NS_PER_MS)
@@ -248,6 +252,15 @@ static void follow_moves(struct capture *capture)
 	members_looked(&capture->members, began);
 }
 
+static u64 poll_interval(const struct capture *capture, u64 now)
+{
+	if (now < capture->records.exec_at + EAGER_FOR_NS)
+		return EAGER_POLL_NS;
+	return now < MAX(capture->started_at, capture->records.changed_at) + CALM_AFTER_NS
+		       ? POLL_NS
+		       : CALM_POLL_NS;
+}
+
 bool capture_poll(struct capture *capture, u64 deadline, int input)
 {
 	struct pollfd sources[] = {
@@ -256,7 +269,7 @@ bool capture_poll(struct capture *capture, u64 deadline, int input)
 		{ inbox_fd(capture->inbox), POLLIN, 0 },
 	};
 	u64 now = clock_now();
-	u64 pause = now < capture->records.exec_at + EAGER_FOR_NS ? EAGER_POLL_NS : POLL_NS;
+	u64 pause = poll_interval(capture, now);
 	u64 next = MIN(capture->census.due_at ?: UINT64_MAX, capture->hooks.controls->window_end);
 	u64 until = CLAMP(MIN(deadline, next), now, now + pause);
 	struct timespec timeout = { .tv_nsec = (long)(until - now) };

@@ -125,6 +125,9 @@ static void on_thread_event(struct records *records, struct record_header *recor
 
 static void handle(struct records *records, struct record_header *record)
 {
+	if (record->kind == RECORD_FORK || record->kind == RECORD_EXIT ||
+	    record->kind == RECORD_MAPPING)
+		records->changed_at = record->time;
 	switch (record->kind) {
 	case RECORD_PAGE:
 	case RECORD_WALK:

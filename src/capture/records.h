@@ -11,6 +11,7 @@ struct records {
 	u64 online_cpus[AFFINITY_WORDS];
 	GArray *held;	/* waits that a child ended by its exec, until its command line comes */
 	u64 exec_at;	/* the last exec of a program that may have a runtime */
+	u64 changed_at; /* the last fork, exit or mapping */
 	u64 sighted_at; /* the last wait in an event loop that is not being timed */
 };
 

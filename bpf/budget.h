@@ -73,6 +73,22 @@ PURE void budget_pay(__u64 *paid_at, const volatile struct settings *settings, _
 	*paid_at = least((*paid_at > earliest ? *paid_at : earliest) + cost_ns, latest);
 }
 
+PURE int is_from_reserve(__u64 length, __u64 weight, __u64 threshold)
+{
+	return weight == length && length >= LONG_WAIT_NS && length < threshold;
+}
+
+/* What an interpreter's frames add to a stack that has been paid for. */
+PURE void budget_pay_depth(struct budget *budget, const volatile struct settings *settings,
+			   __u64 now, __u64 frames, int from_reserve)
+{
+	__u64 cost_ns = frames * settings->stack_cost_ns / FRAMES_A_STACK;
+
+	budget_pay(&budget->paid_at, settings, now, cost_ns);
+	if (from_reserve)
+		budget_pay(&budget->reserve_paid_at, settings, now, 2 * cost_ns);
+}
+
 #ifdef __bpf__
 PURE __u64 budget_random(void)
 {

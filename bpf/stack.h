@@ -91,7 +91,8 @@ static __always_inline int capture_send(void *hook, struct wait_record *record,
 	error = stacks_send(record);
 	/* At first depth is free, so that a short script is seen whole. */
 	if (now > counters.first_began + settings.burst_ns)
-		budget_pay(&payer->paid_at, &settings, now,
-			   record->language_depth * settings.stack_cost_ns / FRAMES_A_STACK);
+		budget_pay_depth(payer, &settings, now, record->language_depth,
+				 is_from_reserve(record->blocked_ns + record->runqueue_ns,
+						 record->weight_ns, threshold));
 	return (int)error;
 }

@@ -10,7 +10,7 @@ struct sampler {
 	struct budget budget;
 	struct stride strides[STRATA];
 	u64 now, taken;
-	u64 place; /* of the next wait */
+	u64 place, frames; /* of the next wait */
 };
 
 static struct sampler *sampler_new(u32 rate)
@@ -26,15 +26,18 @@ static struct sampler *sampler_new(u32 rate)
 static u64 offer(struct sampler *sampler, u64 thread, u64 after, u64 length)
 {
 	const struct settings *settings = &sampler->settings;
-	u64 weight;
+	u64 weight, threshold;
 
 	sampler->now += after;
+	threshold = budget_threshold(&sampler->budget, settings, sampler->now);
 	weight = budget_weigh(&sampler->budget,
 			      &sampler->strides[stratum_of(thread, sampler->place, length)],
 			      settings, sampler->now, length);
 	if (weight) {
 		budget_pay(&sampler->budget.paid_at, settings, sampler->now,
 			   settings->stack_cost_ns);
+		budget_pay_depth(&sampler->budget, settings, sampler->now, sampler->frames,
+				 is_from_reserve(length, weight, threshold));
 		sampler->taken++;
 	}
 	return weight;
@@ -165,6 +168,23 @@ static void test_rate_held(void)
 	}
 }
 
+/* Many threads queueing for one lock make long waits, which draw on the reserve. */
+static void test_deep_stacks_are_fewer(void)
+{
+	for (u64 length = NS_PER_MS; length < NS_PER_S; length *= 4) {
+		g_autofree struct sampler *sampler = sampler_new(RATE);
+		u64 early = 0;
+
+		sampler->frames = 4UL * FRAMES_A_STACK;
+		while (sampler->now < START + 15 * NS_PER_S) {
+			offer(sampler, random_below(16), 300 * NS_PER_US, length);
+			early = sampler->now < START + 5 * NS_PER_S ? sampler->taken : early;
+		}
+		g_assert_cmpfloat_with_epsilon((double)(sampler->taken - early) / 10, RATE / 5.0,
+					       10);
+	}
+}
+
 static void test_recovers_after_a_storm(void)
 {
 	g_autofree struct sampler *sampler = sampler_new(RATE);
@@ -183,6 +203,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/budget/sites-nearly-exact", test_sites_nearly_exact);
 	g_test_add_func("/budget/long-waits-never-missed", test_long_waits_never_missed);
 	g_test_add_func("/budget/rate-held", test_rate_held);
+	g_test_add_func("/budget/deep-stacks-are-fewer", test_deep_stacks_are_fewer);
 	g_test_add_func("/budget/recovers-after-a-storm", test_recovers_after_a_storm);
 	return g_test_run();
 }

@@ -30,8 +30,8 @@ def measure(settings: Settings) -> None:
         for tracer in (OURS, floor):
             with proxy(keep_alive) as server, tracing(tracer, server.pid):
                 shares = [hook_percent(server.pid) for _ in range(settings.rounds)]
-            print_row([f"nginx proxying, {manner}", f"its CPU time in the socket hooks: {tracer.name}",
-                       spread(shares, ".1f")])
+            print_row([f"nginx proxying, {manner}",
+                       f"its CPU time in the socket hooks: {tracer.name}", spread(shares, ".1f")])
 
     with running([built(str(ROOT / "tests/workloads/go/service.go")), "crowd"]) as crowd:
         read_line(crowd)

@@ -19,6 +19,7 @@ from toolchains import build, build_go
 pytestmark = pytest.mark.slow
 
 CPUS = 3
+MOST_BOOTS = 4
 # How a guest dies of a breakpoint that the kernel has already removed; see docs/kernels.md.
 STALE_BREAKPOINT = re.compile(rb"RIP: 0010:0x0\s|int3: 0000")
 
@@ -33,10 +34,11 @@ class Guest:
         (programs / "waits").symlink_to(build_go("go/waits.go", "-ldflags=-s -w"))
         command = [ROOT / "scripts" / "guest", "-t", "900", "-c", str(CPUS), kernel, "bash",
                    WORKLOADS / "guest_core.sh", OFFCPU, PYTHON, programs]
-        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
-        if done.returncode == 125 and STALE_BREAKPOINT.search(done.stderr):
-            warnings.warn(f"{kernel} crashed, and is booted once more:\n{done.stderr.decode()}")
+        for _ in range(MOST_BOOTS):
             done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
+            if done.returncode != 125 or not STALE_BREAKPOINT.search(done.stderr):
+                break
+            warnings.warn(f"the emulator crashed {kernel}:\n{done.stderr.decode()}")
         assert done.returncode == 0, f"{shlex.join(map(str, command))}\n{done.stderr.decode()}"
         self.kernel = kernel
         with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:

@@ -2,6 +2,7 @@
 import argparse
 import platform
 import re
+import signal
 import subprocess
 from pathlib import Path
 from typing import Callable
@@ -49,6 +50,8 @@ def main() -> None:
     if len(CPUS) < 2:
         parser.error("it needs two CPUs")
 
+    # So that the servers and loads are ended too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{model[1] if model else 'unknown CPU'}, {len(CPUS)} CPUs, Linux {platform.release()}. "
           "Medians, with the quartiles in brackets.")

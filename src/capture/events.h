@@ -68,7 +68,6 @@ struct peer {
 struct upstream {
 	struct thread *thread;
 	const struct peer *peer;
-	struct upstream_key key;
 	struct upstream_sum sum;
 };
 

@@ -76,7 +76,7 @@ static struct thread *sender_of(const struct tasks *tasks, const struct upstream
 {
 	struct thread *thread =
 		g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(upstream->sum.thread));
-	struct thread *first = tasks_thread_of_tid(tasks, (pid_t)upstream->key.pid);
+	struct thread *first = tasks_thread_of_tid(tasks, (pid_t)upstream->sum.key.pid);
 
 	return thread && (!thread->exited_at || !first) ? thread : first;
 }
@@ -103,7 +103,7 @@ static void take_sums(struct upstreams *upstreams, int table, GArray *out)
 		return;
 	for (u32 i = 0; i < count; i++) {
 		const struct upstream_key *key = &sums[i].key;
-		struct upstream upstream = { .key = *key, .sum = sums[i] };
+		struct upstream upstream = { .sum = sums[i] };
 
 		upstream.thread = sender_of(upstreams->parties->tasks, &upstream);
 		if (key->peer)

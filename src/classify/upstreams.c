@@ -42,7 +42,7 @@ void classify_upstream(const struct upstream *upstream, enum silence silence, st
 		[SILENCE_AFTER_ACKNOWLEDGEMENT] = "what it sent last may have expected no reply",
 		[SILENCE_IN_BACKGROUND] = "no client waits meanwhile, as in a long poll",
 	};
-	const struct upstream_key *key = &upstream->key;
+	const struct upstream_key *key = &upstream->sum.key;
 
 	cause->call = intern(key->event == UPSTREAM_CONNECT ? CALL_OF_CONNECT : CALL_OF_REQUEST);
 	if (key->event == UPSTREAM_CONNECT)

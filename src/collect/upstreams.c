@@ -68,9 +68,9 @@ static bool is_from_loop(const struct upstream *upstream)
 {
 	const struct thread *thread = upstream->thread;
 
-	return upstream->key.flags & UPSTREAM_FROM_LOOP ||
+	return upstream->sum.key.flags & UPSTREAM_FROM_LOOP ||
 	       runtime_is_go(thread->process->runtime) ||
-	       (upstream->key.flags & UPSTREAM_CLIPPED && thread->loop_key);
+	       (upstream->sum.key.flags & UPSTREAM_CLIPPED && thread->loop_key);
 }
 
 /* A loop can use one peer in both ways, and then both are shown unless it mostly blocks. */
@@ -99,7 +99,7 @@ static void note_serving(struct collector *collector, struct serving *serving,
 					 .cause = unanswered_cause(),
 					 .flags = TALLY_UNFINISHED,
 					 .count = 1 });
-	serving->listens |= upstream->key.event == UPSTREAM_LISTENER;
+	serving->listens |= upstream->sum.key.event == UPSTREAM_LISTENER;
 	serving->longest_client_ns = MAX(serving->longest_client_ns, upstream->sum.max_ns);
 }
 
@@ -124,7 +124,7 @@ static void note_peer(struct collector *collector, struct serving *serving,
 	struct route *route = route_of(collector, upstream->thread->process, group);
 	const struct upstream_sum *sum = &upstream->sum;
 
-	if (upstream->key.event == UPSTREAM_PENDING) {
+	if (upstream->sum.key.event == UPSTREAM_PENDING) {
 		if (sum->max_ns >= LEAST_TELLING_NS)
 			route->in_background = serving->listens && sum->count <= MOST_POLLS &&
 					       !keeps_client_waiting(serving, sum->max_ns);
@@ -134,7 +134,7 @@ static void note_peer(struct collector *collector, struct serving *serving,
 		note_unsited(serving, group);
 	if (is_from_loop(upstream))
 		blocking_of(collector, group)->loops_asked_ns += sum->fresh_ns;
-	if (!(upstream->key.flags & (UPSTREAM_OPEN | UPSTREAM_ABANDONED)))
+	if (!(upstream->sum.key.flags & (UPSTREAM_OPEN | UPSTREAM_ABANDONED)))
 		route->longest_reply_ns = MAX(route->longest_reply_ns, sum->max_ns);
 }
 
@@ -143,12 +143,12 @@ static enum silence silence_of(const struct route *route, const struct serving *
 {
 	u64 length_ns = upstream->sum.max_ns;
 
-	if (upstream->key.flags & UPSTREAM_DOUBTFUL && length_ns > 2 * route->longest_reply_ns &&
-	    !keeps_client_waiting(serving, length_ns))
+	if (upstream->sum.key.flags & UPSTREAM_DOUBTFUL &&
+	    length_ns > 2 * route->longest_reply_ns && !keeps_client_waiting(serving, length_ns))
 		return SILENCE_AFTER_ACKNOWLEDGEMENT;
-	if (route->in_background && upstream->key.event == UPSTREAM_REQUEST &&
+	if (route->in_background && upstream->sum.key.event == UPSTREAM_REQUEST &&
 	    (length_ns >= LEAST_POLL_NS ||
-	     upstream->key.flags & (UPSTREAM_CLIPPED | UPSTREAM_OPEN)))
+	     upstream->sum.key.flags & (UPSTREAM_CLIPPED | UPSTREAM_OPEN)))
 		return SILENCE_IN_BACKGROUND;
 	return SILENCE_IS_WAIT;
 }
@@ -190,8 +190,8 @@ static void add_waits(struct collector *collector, const struct serving *serving
 	struct tally tally = {
 		.thread = track_of(collector, upstream->thread)->info->index,
 		.bucket = bucket_of(sum->length_ns / sum->count),
-		.flags = (upstream->key.flags & UPSTREAM_OPEN ? TALLY_UNFINISHED : 0) |
-			 (upstream->key.flags & UPSTREAM_CLIPPED ? TALLY_CLIPPED : 0),
+		.flags = (upstream->sum.key.flags & UPSTREAM_OPEN ? TALLY_UNFINISHED : 0) |
+			 (upstream->sum.key.flags & UPSTREAM_CLIPPED ? TALLY_CLIPPED : 0),
 		.count = (double)sum->count,
 		.total_ns = sum->fresh_ns,
 		.max_ns = sum->max_ns,
@@ -241,7 +241,7 @@ void collect_upstreams(void *context, const GArray *upstreams)
 	for_each_item(struct upstream, upstream, upstreams) {
 		const struct cause *cause;
 
-		if (!upstream->peer || upstream->key.event == UPSTREAM_PENDING)
+		if (!upstream->peer || upstream->sum.key.event == UPSTREAM_PENDING)
 			continue;
 		cause = cause_of(causes, upstream->peer);
 		if (!is_shown_as_blocking(blocking_of(collector, cause->group), upstream))

@@ -16,7 +16,6 @@ enum goroutine_kind {
 	GOROUTINE_SLEEP,
 	GOROUTINE_COND,
 	GOROUTINE_OTHER,
-	GOROUTINE_KINDS
 };
 
 /* One goroutine at one moment. For the first two kinds, only `id` and `kind` say anything. */

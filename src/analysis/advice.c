@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "analysis/steps.h"
-#include "classify/groups.h"
+#include "classify/terms.h"
+#include "profile/upstream.h"
 
 #define CLASS(name) (1U << CLASS_##name)
 #define SPAWNING (CLASS(CHILD) | CLASS(PIPE))
@@ -26,14 +27,14 @@ static const struct {
 
 	{ { CLASS(NETWORK), .asynchronous = true },
 	  "The time is the peer's: speed it up, cache its answers, or call it less often." },
-	{ { CLASS(LOCK), .asynchronous = true, .resource = "database/sql" },
+	{ { CLASS(LOCK), .asynchronous = true, .resource = GROUP_OF_SQL_POOLS },
 	  "Every connection is in use; raise SetMaxOpenConns, or shorten the queries." },
-	{ { CLASS(LOCK), .asynchronous = true, .resource = "mutex" },
+	{ { CLASS(LOCK), .asynchronous = true, .resource = GROUP_OF_MUTEXES },
 	  "Shorten what is done under the lock, above all any I/O, or split the lock." },
 	{ { CLASS(LOCK), .asynchronous = true },
 	  "Other goroutines set the pace: see what those wait for, or run more of them." },
 
-	{ { CLASS(LOCK), .resource = "SQLite" },
+	{ { CLASS(LOCK), .resource = GROUP_OF_SQLITE_LOCKS },
 	  "Another connection holds the database; keep transactions short, and use WAL mode." },
 	{ { SPAWNING, true, .runtime = "lua" },
 	  "io.popen and os.execute stop the whole worker; use ngx.pipe or a cosocket." },
@@ -41,7 +42,7 @@ static const struct {
 	  "A blocking socket stops the whole worker; use a cosocket (ngx.socket.tcp)." },
 	{ { CLASS(SLEEP), true, .runtime = "lua" },
 	  "This sleep stops the whole worker; use ngx.sleep." },
-	{ { CLASS(LOCK), .resource = "GIL" },
+	{ { CLASS(LOCK), .resource = GIL_NAME },
 	  "Threads take turns at the interpreter; use processes, or move the computing out of "
 	  "Python." },
 	{ { CLASS(SLEEP), true, .runtime = "python", .function = "_run_once" },
@@ -57,7 +58,7 @@ static const struct {
 	{ { CLASS(FILE) | CLASS(LOCK), .function = "XLogFlush" },
 	  "Commits wait for the WAL to reach the disk; batch transactions, use a faster disk, or "
 	  "turn synchronous_commit off where losing the last moments is acceptable." },
-	{ { CLASS(LOCK), .resource = "row lock" },
+	{ { CLASS(LOCK), .resource = GROUP_OF_ROW_LOCKS },
 	  "Transactions queue for the same rows; keep them short, and update hot rows last." },
 	{ { CLASS(FILE), true, .call = "sync" },
 	  "Nothing else is served while the disk syncs; sync from a thread, or less often." },
@@ -73,13 +74,13 @@ static const struct {
 	  "Nothing else is served while this call blocks; use a non-blocking form, or hand it to "
 	  "a thread." },
 
-	{ { CLASS(NETWORK), .resource = "a client of" },
+	{ { CLASS(NETWORK), .resource = CLIENT_PREFIX },
 	  "A slow client holds a thread; put a buffering proxy in front, or set a timeout." },
 	{ { CLASS(CHILD), .call = "sleep" },
 	  "Polling notices the child's exit late; wait without a timeout, or poll a pidfd." },
 	{ { SPAWNING, .repeated = true, .for_children = true },
 	  "A process is started for each call; do the work in-process, or keep a helper running." },
-	{ { CLASS(RUNQUEUE), .resource = "idle CPU" }, NULL },
+	{ { CLASS(RUNQUEUE), .resource = GROUP_OF_IDLE_CPUS }, NULL },
 	{ { CLASS(RUNQUEUE), .program = "nginx" },
 	  "Give each worker a CPU of its own with worker_cpu_affinity, and keep other work off it." },
 	{ { CLASS(RUNQUEUE), .behind_own_kind = true },
@@ -91,7 +92,7 @@ static const struct {
 	{ { CLASS(THROTTLED), .runtime = "go" },
 	  "Raise the group's CPU limit, or set GOMAXPROCS to match it." },
 	{ { CLASS(THROTTLED) }, "Raise the group's CPU limit, or use fewer threads at once." },
-	{ { CLASS(MEMORY), .resource = "swap" },
+	{ { CLASS(MEMORY), .resource = GROUP_OF_FREE_MEMORY },
 	  "Memory is short; raise the group's limit, or use less." },
 	{ { CLASS(STOPPED) }, "Send it SIGCONT, detach the debugger, or thaw its cgroup." },
 	{ { ~0U }, NULL },

@@ -3,6 +3,7 @@
 
 #include "analysis/phrases.h"
 #include "analysis/steps.h"
+#include "classify/terms.h"
 #include "common/text.h"
 #include "profile/upstream.h"
 
@@ -84,7 +85,7 @@ char *finding_detail(const struct finding *finding, const struct analysis *analy
 	if (finding->cause->class == CLASS_RUNQUEUE && !finding->cause->asynchronous)
 		return contention(finding, analysis);
 	if (finding->significant && finding->cause->class == CLASS_LOCK &&
-	    strstr(finding->cause->group, "GIL"))
+	    strstr(finding->cause->group, GIL_NAME))
 		return gil_holder(finding, analysis);
 	if (finding->cause->class == CLASS_ON_CPU && finding->count < THIN_SAMPLES)
 		return g_strdup_printf(

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/steps.h"
-#include "classify/groups.h"
+#include "classify/terms.h"
 #include "profile/upstream.h"
 
 /* What its waker was doing is shown if that is known for this much of a finding. */

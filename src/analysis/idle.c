@@ -3,7 +3,7 @@
 
 #include "analysis/parked.h"
 #include "analysis/steps.h"
-#include "classify/groups.h"
+#include "classify/terms.h"
 
 #define THROUGHOUT 0.9
 #define LAUNCHER_WAITS 3.5 /* to start the child, for it to end, and one that a signal cut */
@@ -164,9 +164,7 @@ static bool is_subscriber(const struct context *context, const struct portion *p
 	const struct cause *cause = portion->cause;
 
 	return context->analysis->profile->whole_machine && !has_run(portion->thread) &&
-	       cause->class == CLASS_NETWORK && cause->call &&
-	       (strstr(cause->call, "poll") || strstr(cause->call, "select")) &&
-	       (strchr("/@", cause->group[0]) || !strcmp(cause->group, NO_PEER));
+	       cause->class == CLASS_NETWORK && calls_poll(cause) && is_local_socket(cause);
 }
 
 static bool comes_just_before(const struct frame *lock, const struct frame *intake)
@@ -272,8 +270,7 @@ static bool is_held(const struct context *context, const struct thread_summary *
 /* Only another thread can end a futex wait that has no timeout. */
 static bool needs_waking(const struct cause *cause)
 {
-	return cause->class == CLASS_LOCK && !g_strcmp0(cause->call, "futex") &&
-	       cause->waker_kind != WAKER_TIMER;
+	return cause->class == CLASS_LOCK && calls_futex(cause) && cause->waker_kind != WAKER_TIMER;
 }
 
 /* A process that shares a lock or a queue with others may yet be woken by them. */
@@ -331,7 +328,7 @@ static bool is_intake(const struct cause *cause)
 {
 	return cause->site && (!strcmp(cause->group, GROUP_OF_QUEUES) ||
 			       (cause->site->line && cause->site->role == ROLE_APPLICATION &&
-				g_str_has_prefix(cause->call ?: "", "accept")));
+				calls_accept(cause)));
 }
 
 /* What a process is to others. */

@@ -71,11 +71,6 @@ static inline bool is_blocked(const struct portion *portion)
 	return class_state(portion->cause->class) == STATE_BLOCKED && !portion->cause->asynchronous;
 }
 
-static inline bool reads_pipe(const struct cause *cause)
-{
-	return cause->class == CLASS_PIPE && g_str_has_prefix(cause->action, "reading");
-}
-
 /* In accept, in reading a client's next request, or in an event loop's own poll. */
 static inline bool takes_requests(const struct portion *portion)
 {

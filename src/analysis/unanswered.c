@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analysis/steps.h"
+#include "classify/terms.h"
 #include "profile/upstream.h"
 
 static bool keeps_client_waiting(const GPtrArray *threads)
@@ -14,18 +15,19 @@ static bool keeps_client_waiting(const GPtrArray *threads)
 }
 
 /* Whoever reads or polls connections may be taking a one-way stream, or holding a long poll. */
-static bool watches_clients(const struct cause *cause)
+static bool watches_clients(const struct portion *portion)
 {
-	if (cause->class != CLASS_NETWORK || !cause->idleness || is_upstream(cause))
-		return false;
-	return cause->asynchronous ? cause->idleness != IDLE_ALWAYS
-				   : cause->idleness == IDLE_ALWAYS &&
-					     !g_str_has_prefix(cause->call ?: "", "accept");
+	const struct cause *cause = portion->cause;
+
+	if (!cause->asynchronous)
+		return takes_requests(portion) && !calls_accept(cause);
+	return cause->class == CLASS_NETWORK && cause->idleness && cause->idleness != IDLE_ALWAYS &&
+	       !is_upstream(cause);
 }
 
 static bool explains_silence(const struct portion *portion, u64 window_ns)
 {
-	return watches_clients(portion->cause) ||
+	return watches_clients(portion) ||
 	       (!portion->idle_reason &&
 		fraction_of((double)portion->total_ns, (double)window_ns) >= ASYNCHRONOUS_SHARE);
 }

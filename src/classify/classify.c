@@ -1,6 +1,7 @@
 #include <sys/syscall.h>
 
 #include "classify/resources.h"
+#include "classify/terms.h"
 #include "classify/variants.h"
 
 static void apply(const struct conclusion *conclusion, const struct facts *facts,
@@ -129,7 +130,7 @@ void classify_runqueue(const struct wait *wait, struct cause *cause)
 				       contended = { CLASS_RUNQUEUE, "waiting for a CPU held by",
 						     .name = name_holder },
 				       waking = { CLASS_RUNQUEUE, "waiting for",
-						  .resource = "an idle CPU to wake up" };
+						  .resource = GROUP_OF_IDLE_CPUS };
 	const struct party *holder = &wait->holder;
 
 	apply(wait->record->flags & WAIT_THROTTLED ? &throttled

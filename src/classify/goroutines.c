@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "classify/asynchronous.h"
+#include "classify/terms.h"
 #include "classify/variants.h"
 #include "profile/upstream.h"
 
@@ -69,14 +70,14 @@ static const struct rule {
 	{ KIND(NETWORK), ACCEPTING, CLASS_NETWORK, "accepting on", "a listener",
 	  IDLE_ALWAYS, "waiting for a connection" },
 	{ KIND(NETWORK), ON_PIPE | WRITING, CLASS_PIPE, "writing to", "a full pipe" },
-	{ KIND(NETWORK), ON_PIPE | OF_LIBRARY, CLASS_PIPE, "reading", "a pipe",
+	{ KIND(NETWORK), ON_PIPE | OF_LIBRARY, CLASS_PIPE, ACTION_READS, "a pipe",
 	  IDLE("a library's own goroutine") },
-	{ KIND(NETWORK), ON_PIPE, CLASS_PIPE, "reading", "a pipe", IDLE_PARKED },
+	{ KIND(NETWORK), ON_PIPE, CLASS_PIPE, ACTION_READS, "a pipe", IDLE_PARKED },
 	{ KIND(NETWORK), WRITING, CLASS_NETWORK, "sending to", "a full connection" },
 	{ KIND(NETWORK), SERVING, READS, IDLE_PARKED },
 	{ KIND(NETWORK), 0, READS, IDLE("no request is outstanding on its connection") },
 
-	{ KIND(SELECT), IN_SQL_POOL, CLASS_LOCK, "waiting for", "a connection of database/sql" },
+	{ KIND(SELECT), IN_SQL_POOL, CLASS_LOCK, "waiting for", GROUP_OF_SQL_POOLS },
 	{ KIND(SLEEP), OF_LIBRARY, SLEEPS, IDLE("a library's own goroutine") },
 	{ KIND(SLEEP), SERVING, SLEEPS },
 	{ KIND(SLEEP), 0, SLEEPS, IDLE_PARKED },

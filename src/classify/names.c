@@ -2,8 +2,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "classify/groups.h"
 #include "classify/resources.h"
+#include "classify/terms.h"
 
 #define ANY_CALL (~0U)
 #define PARKS (CALL(FUTEX) | CALL(SEMAPHORE) | CALL(POLL))
@@ -42,8 +42,8 @@ static const struct rule {
 	{ "*", "*.py", CALL(FUTEX), { LOCK("a lock") }, true },
 
 	/* PostgreSQL's backends wait for everything on one latch or one semaphore. */
-	{ "XactLockTableWait", NULL, PARKS, { LOCK("a row lock") } },
-	{ "heap_@(update|delete|lock_tuple)", NULL, CALL(POLL), { LOCK("a row lock") } },
+	{ "XactLockTableWait", NULL, PARKS, { LOCK(GROUP_OF_ROW_LOCKS) } },
+	{ "heap_@(update|delete|lock_tuple)", NULL, CALL(POLL), { LOCK(GROUP_OF_ROW_LOCKS) } },
 	{ "ProcSleep", NULL, PARKS, { LOCK("a table or advisory lock") } },
 	{ "XLogFlush", NULL, PARKS, { LOCK("the WAL write lock") } },
 	{ "LWLock@(Acquire*|WaitForVar)", NULL, PARKS, { LOCK("a lightweight lock") } },
@@ -54,7 +54,7 @@ static const struct rule {
 
 	/* SQLite polls for its locks. */
 	{ "sqlite@(3InvokeBusyHandler|DefaultBusyCallback)", NULL, CALL(SLEEP),
-	  { LOCK("a locked SQLite database") } },
+	  { LOCK(GROUP_OF_SQLITE_LOCKS) } },
 
 	/* Node's spawnSync, where the child shares no pipe with it. */
 	{ "node::SyncProcessRunner::*", NULL, CALL(POLL), { CLASS_CHILD, "waiting for", NULL, name_child } },

@@ -4,8 +4,9 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "classify/groups.h"
+#include "classify/terms.h"
 #include "common/text.h"
+#include "profile/upstream.h"
 
 #define MAPPED_IPV4_OFFSET 12
 
@@ -13,7 +14,7 @@ static void append_unix_path(GString *text, const char *path, size_t size)
 {
 	/* A name that starts with a NUL is in the abstract namespace. */
 	if (size > 1 && !path[0] && path[1]) {
-		g_string_append_c(text, '@');
+		g_string_append_c(text, ABSTRACT_SOCKET_PREFIX);
 		path++, size--;
 	}
 	g_string_append_len(text, path, (gssize)strnlen(path, size));
@@ -158,7 +159,7 @@ void name_listener(const struct facts *facts, struct resource *resource)
 
 void name_client(const struct facts *facts, struct resource *resource)
 {
-	g_string_assign(resource->name, "a client of ");
+	g_string_assign(resource->name, CLIENT_PREFIX);
 	name_listener(facts, resource);
 	g_string_assign(resource->group, resource->name->str);
 	if (facts->file->peer_port) {
@@ -169,8 +170,8 @@ void name_client(const struct facts *facts, struct resource *resource)
 
 void name_mutex(const struct facts *facts, struct resource *resource)
 {
-	g_string_assign(resource->group, "a mutex");
-	g_string_printf(resource->name, "a mutex (%#llx)",
+	g_string_assign(resource->group, GROUP_OF_MUTEXES);
+	g_string_printf(resource->name, GROUP_OF_MUTEXES " (%#llx)",
 			facts->record->registers.value[REG_ARG0]);
 }
 

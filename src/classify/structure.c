@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-#include "classify/groups.h"
 #include "classify/resources.h"
+#include "classify/terms.h"
 #include "common/text.h"
 
 #define TYPE(type) (1U << FILE_##type)
@@ -143,7 +143,7 @@ static const struct {
 	{ { .test = is_runtime_lock },
 	  { CLASS_LOCK, "waiting for", NULL, name_runtime_lock } },
 	{ { .kernel_sign = SIGN_RECLAIM },
-	  { CLASS_MEMORY, "waiting for", "free memory or swap" } },
+	  { CLASS_MEMORY, "waiting for", GROUP_OF_FREE_MEMORY } },
 	{ { .kernel_sign = SIGN_FILE_FAULT },
 	  { CLASS_FILE, "paging in", "a mapped file" } },
 	{ { .kernel_sign = SIGN_FAULT },

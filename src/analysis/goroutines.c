@@ -1,7 +1,6 @@
 /* Decides which parked goroutines are idle, from whether they and the rest of a process move. */
 #include "analysis/steps.h"
 
-#define THROUGHOUT 0.9
 #define LONG_WAIT_NS (330.0 * NS_PER_MS)
 
 /* The runtime computes less than this while all of the program's goroutines are stuck. */

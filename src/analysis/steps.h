@@ -10,6 +10,9 @@
 /* Waits that hold no thread need more: a health check can be outstanding a tenth of the time. */
 #define ASYNCHRONOUS_SHARE 0.25
 
+/* A wait that has this much of some time fills it. */
+#define THROUGHOUT 0.9
+
 /* What one step leaves for the next. */
 struct workings {
 	struct analysis *analysis;

@@ -110,18 +110,12 @@ static void draw_facts(const struct tui *tui, struct pen *pen, const struct find
 
 static void draw_histogram(struct pen *pen, const struct finding *finding)
 {
-	int width = MIN(BAR_WIDTH, pen_room(pen) - 32), first = MOST_BARS, last = 0;
-	double counts[MOST_BARS] = { 0 }, peak = 0;
+	int width = MIN(BAR_WIDTH, pen_room(pen) - 32), first, last;
+	double counts[MOST_BARS] = { 0 }, peak;
 	g_autofree char *remark = NULL;
 
 	histogram_count(finding, counts, MOST_BARS);
-	for (int n = 0; n < MOST_BARS; n++) {
-		if (counts[n] <= 0)
-			continue;
-		first = MIN(first, n);
-		last = n;
-		peak = MAX(peak, counts[n]);
-	}
+	peak = histogram_span(counts, MOST_BARS, &first, &last);
 	if (peak <= 0)
 		return;
 	remark = g_strdup_printf("p50 %s · p99 %s · max %s", text_duration(finding->p50_ns).text,

@@ -26,12 +26,12 @@ static void finding_free(void *any)
 	g_free(finding);
 }
 
-bool has_marker(const struct stack *stack)
+const struct frame *marker_in(const struct stack *stack)
 {
 	for (u32 i = 0; i < stack->depth; i++)
 		if (stack->frames[i]->role == ROLE_MARKER)
-			return true;
-	return false;
+			return stack->frames[i];
+	return NULL;
 }
 
 bool has_function(const struct stack *stack, const char *part)
@@ -50,7 +50,7 @@ static void sum_classes(struct analysis *analysis)
 		const struct cause *cause = portion->cause;
 		bool stackless = !cause->site || cause->site->role == ROLE_MARKER;
 
-		if (!stackless && has_marker(cause->stack))
+		if (!stackless && marker_in(cause->stack))
 			g_hash_table_add(cut, (void *)cause->stack);
 		if (cause->asynchronous)
 			continue;
@@ -136,7 +136,9 @@ struct analysis *analysis_new(const struct profile *profile, const struct select
 	settle_goroutines(&workings);
 	find_hung_handlers(&workings);
 	group_findings(&workings);
-	rank_findings(&workings);
+	sum_findings(analysis);
+	rank_findings(analysis);
+	explain_findings(analysis);
 	rank_services(&workings);
 	sum_loops(&workings);
 	sum_classes(analysis);

@@ -148,8 +148,14 @@ struct selection selection_whole(const struct profile *profile);
 struct analysis *analysis_new(const struct profile *profile, const struct selection *selection);
 void analysis_free(struct analysis *analysis);
 
+/* The innermost frame that names a failure, or NULL. */
+const struct frame *marker_in(const struct stack *stack);
+
 /* The service that a process is in. NULL unless the profile is of a whole machine. */
 const char *service_name(const struct profile *profile, const struct process_info *process);
+
+/* What services are ranked by. */
+u64 service_busy_ns(const struct service *service);
 
 /* CPU time as a share of all that the machine's CPUs had. */
 double machine_share(const struct analysis *analysis, u64 on_cpu_ns);

@@ -18,3 +18,19 @@ void histogram_count(const struct finding *finding, double *counts, int bars)
 		counts[at] += bar->count;
 	}
 }
+
+double histogram_span(const double *counts, int bars, int *first, int *last)
+{
+	double peak = 0;
+
+	*first = bars;
+	*last = 0;
+	for (int n = 0; n < bars; n++) {
+		if (counts[n] <= 0)
+			continue;
+		*first = MIN(*first, n);
+		*last = n;
+		peak = MAX(peak, counts[n]);
+	}
+	return peak;
+}

@@ -122,7 +122,7 @@ static void judge(const struct team *team, const struct thread_summary *thread, 
 		 */
 		if ((is_parked(portion) ||
 		     (is_blocked(portion) && cause->idleness == IDLE_ALWAYS)) &&
-		    !has_marker(cause->stack))
+		    !marker_in(cause->stack))
 			shallowest_rest = MIN(shallowest_rest, user_depth(cause->stack));
 	}
 	for_each_pointer(struct portion, portion, thread->portions) {

@@ -65,6 +65,12 @@ char *waker_phrase(const struct cause *cause)
 	return g_strdup_printf("%s, which was %s", waker, doing);
 }
 
+bool waker_is_telling(const struct cause *cause, const struct cause *link)
+{
+	return link->meanwhile ||
+	       (link == cause && cause->waker != cause->resource && cause->class != CLASS_SLEEP);
+}
+
 bool frame_is_folded(const struct frame *frame)
 {
 	return frame->role == ROLE_RUNTIME || (!frame->function && !frame->line);

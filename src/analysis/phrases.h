@@ -21,5 +21,8 @@ char *placed_phrase(const struct cause *cause);
  */
 char *waker_phrase(const struct cause *cause);
 
+/* Whether a link of that chain, which starts at `cause`, says more than the finding does. */
+bool waker_is_telling(const struct cause *cause, const struct cause *link);
+
 /* Whether a view of the application's frames leaves this one out. */
 bool frame_is_folded(const struct frame *frame);

@@ -77,14 +77,14 @@ static void add_thread(struct service *service, const struct thread_summary *thr
 	service->blocked_ns += state_ns[STATE_BLOCKED] - thread->idle_ns;
 }
 
-static u64 busy_ns(const struct service *service)
+u64 service_busy_ns(const struct service *service)
 {
 	return service->on_cpu_ns + service->runqueue_ns + service->blocked_ns;
 }
 
 static int busiest_first(const void *a, const void *b)
 {
-	return COMPARE_DOWN(busy_ns(*(void *const *)a), busy_ns(*(void *const *)b));
+	return COMPARE_DOWN(service_busy_ns(*(void *const *)a), service_busy_ns(*(void *const *)b));
 }
 
 double machine_share(const struct analysis *analysis, u64 on_cpu_ns)

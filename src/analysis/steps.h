@@ -31,8 +31,10 @@ void settle_upstreams(struct workings *workings);
 void settle_goroutines(struct workings *workings);
 void find_hung_handlers(struct workings *workings);
 void group_findings(struct workings *workings);
-void rank_findings(struct workings *workings);
+void sum_findings(struct analysis *analysis);
+void rank_findings(struct analysis *analysis);
 void rank_slowest_stages(const struct analysis *analysis); /* a part of that, once sorted */
+void explain_findings(struct analysis *analysis);
 void rank_services(struct workings *workings);
 void sum_loops(struct workings *workings);
 void give_verdict(struct analysis *analysis);
@@ -44,7 +46,6 @@ struct portion *portion_of(struct workings *workings, struct thread_summary *thr
 /* Whether a tally's count holds in this stretch. */
 bool tally_counts(const struct analysis *analysis, const struct tally *tally);
 
-bool has_marker(const struct stack *stack);
 bool has_function(const struct stack *stack, const char *part); /* of its name */
 
 /* The process that `parent` started, and that is or has started `process`; or NULL. */

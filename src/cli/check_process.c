@@ -97,14 +97,6 @@ void check_files(struct checks *checks, pid_t pid)
 	symbols_free(symbols);
 }
 
-static const struct frame *marker_in(const struct stack *stack)
-{
-	for (u32 i = 0; i < stack->depth; i++)
-		if (stack->frames[i]->role == ROLE_MARKER)
-			return stack->frames[i];
-	return NULL;
-}
-
 /* Time that was not sampled has a marker alone, and says nothing of unwinding. */
 static void count_stacks(struct checks *checks, const struct analysis *analysis)
 {

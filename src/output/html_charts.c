@@ -179,16 +179,9 @@ struct histogram {
 static void write_histogram(FILE *out, const struct histogram *histogram)
 {
 	const char *mark = estimate_mark(histogram->estimated);
-	int first = MOST_BARS, last = 0, label_step;
-	double peak = 0;
+	int first, last, label_step;
+	double peak = histogram_span(histogram->counts, MOST_BARS, &first, &last);
 
-	for (int n = 0; n < MOST_BARS; n++) {
-		if (histogram->counts[n] <= 0)
-			continue;
-		first = MIN(first, n);
-		last = n;
-		peak = MAX(peak, histogram->counts[n]);
-	}
 	if (peak == 0)
 		return;
 	while (last - first + 1 < FEWEST_BARS) {

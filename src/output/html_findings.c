@@ -118,13 +118,10 @@ static void write_site(FILE *out, const struct profile *profile, const struct fr
 
 static void write_wakers(FILE *out, const struct cause *cause)
 {
-	/* A waker that is only the resource again adds nothing. */
-	bool telling = cause->waker != cause->resource && cause->class != CLASS_SLEEP;
-
 	for (const struct cause *link = cause; link; link = link->meanwhile) {
 		g_autofree char *phrase = waker_phrase(link);
 
-		if (phrase && (link->meanwhile || (link == cause && telling)))
+		if (phrase && waker_is_telling(cause, link))
 			fprintf(out, "<p class=\"waker\">%s by %s.</p>\n",
 				link == cause ? "Woken" : "That was woken", escaped_prose(phrase));
 	}

@@ -157,14 +157,12 @@ static void put_stack(struct page *page, const struct analysis *analysis, const 
 
 static void put_wakers(struct page *page, const struct cause *cause)
 {
-	if (!cause->meanwhile && (cause->waker == cause->resource || cause->class == CLASS_SLEEP))
-		return;
 	for (const struct cause *link = cause; link; link = link->meanwhile) {
 		g_autofree char *phrase = waker_phrase(link);
 
-		if (link == cause || link->meanwhile)
+		if (phrase && waker_is_telling(cause, link))
 			put_field(page, link == cause ? "woken" : "",
-				  phrase ? text_interned("by %s", phrase) : NULL);
+				  text_interned("by %s", phrase));
 	}
 }
 

@@ -46,8 +46,7 @@ void text_put_services(struct page *page, const struct analysis *analysis)
 	put_row(page, INK_BOLD, "service",
 		(const char *[]){ "threads", "CPUs", "runqueue", "blocked", "mostly" });
 	for_each_pointer(struct service, service, analysis->services) {
-		if (shown == MOST_SERVICES ||
-		    service->on_cpu_ns + service->runqueue_ns + service->blocked_ns < LEAST_BUSY_NS)
+		if (shown == MOST_SERVICES || service_busy_ns(service) < LEAST_BUSY_NS)
 			break;
 		put_row(page, INK_PLAIN, service->name,
 			(const char *[]){

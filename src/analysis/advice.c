@@ -9,12 +9,15 @@
 #define SPAWNING (CLASS(CHILD) | CLASS(PIPE))
 #define ANY_BLOCKING (SPAWNING | CLASS(NETWORK) | CLASS(FILE) | CLASS(LOCK) | CLASS(SLEEP))
 #define FEW_WAITS 5
+#define CLOSE_WRITE_END                                                                           \
+	"No end of file comes while the reader holds the write end; close that end once a child " \
+	"has it."
 
 /* Every condition that is set must hold. Strings need only be part of what they are tried on. */
 struct situation {
 	u32 classes;
-	bool in_loop, asynchronous, repeated, for_children, deadlocked, behind_own_kind;
-	const char *program, *runtime, *call, *resource, *function;
+	bool in_loop, asynchronous, repeated, ongoing, for_children, deadlocked, behind_own_kind;
+	const char *program, *runtime, *call, *action, *resource, *function;
 };
 
 // clang-format off
@@ -24,6 +27,9 @@ static const struct {
 } rows[] = {
 	{ { CLASS(LOCK), .deadlocked = true },
 	  "Look for locks taken in different orders, or for a wake-up that was never sent." },
+	{ { CLASS(PIPE), .action = ACTION_READS_UNCLOSED_PIPE }, CLOSE_WRITE_END },
+	{ { CLASS(PIPE), .ongoing = true, .action = ACTION_READS_PIPE, .resource = GROUP_OF_OWN_PIPES },
+	  CLOSE_WRITE_END },
 
 	{ { CLASS(NETWORK), .asynchronous = true },
 	  "The time is the peer's: speed it up, cache its answers, or call it less often." },
@@ -136,12 +142,14 @@ static bool fits(const struct situation *when, const struct finding *finding,
 	return when->classes & 1U << cause->class && (!when->asynchronous || cause->asynchronous) &&
 	       (!when->in_loop || (thread->loop == LOOP_OWN && !cause->asynchronous)) &&
 	       (!when->repeated || finding->count > FEW_WAITS) &&
+	       (!when->ongoing || finding->ongoing) &&
 	       (!when->for_children || awaits_many_children(finding)) &&
 	       (!when->deadlocked || finding->worst_thread->deadlocked) &&
 	       (!when->behind_own_kind || holder_is_own_kind(finding, analysis)) &&
 	       contains(thread->process->name, when->program) &&
 	       contains(thread->process->runtime, when->runtime) &&
-	       contains(cause->call, when->call) && contains(cause->resource, when->resource) &&
+	       contains(cause->call, when->call) && contains(cause->action, when->action) &&
+	       contains(cause->resource, when->resource) &&
 	       (!when->function || has_function(cause->stack, when->function));
 }
 

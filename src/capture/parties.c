@@ -131,14 +131,48 @@ static struct party find_child(struct parties *parties, const struct wait *wait)
 	return child;
 }
 
+static bool is_writing(const struct wait *wait)
+{
+	return wait->file->flags & FILE_WRITING ||
+	       syscall_numbered(wait->record->syscall)->kind == CALL_WRITE;
+}
+
 static bool holds_other_end(const struct wait *wait, pid_t pid)
 {
 	const struct file_record *file = wait->file;
-	bool writing = file->flags & FILE_WRITING ||
-		       syscall_numbered(wait->record->syscall)->kind == CALL_WRITE;
 
 	return pid && pid != wait->thread->process->pid && pid != getpid() &&
-	       proc_holds(pid, file->inode, file->type == FILE_PIPE, !writing);
+	       proc_holds(pid, file->inode, file->type == FILE_PIPE, !is_writing(wait));
+}
+
+/* Children inherit both ends of a pipe between threads, and a fork those of a self-pipe too. */
+static bool was_given_other_end(const struct wait *wait, const struct process *child)
+{
+	const struct file_record *file = wait->file;
+
+	if (!holds_other_end(wait, child->pid))
+		return false;
+	if (!child->is_fork && wait->thread->process->live_threads == 1)
+		return true;
+	return file->type == FILE_PIPE &&
+	       !proc_holds(child->pid, file->inode, true, is_writing(wait));
+}
+
+/* A process that holds both ends may have forgotten to close the one that it gave away. */
+static pid_t search_children(const struct tasks *tasks, const struct wait *wait)
+{
+	GHashTableIter each;
+	void *any;
+
+	g_hash_table_iter_init(&each, tasks->processes);
+	while (g_hash_table_iter_next(&each, NULL, &any)) {
+		const struct process *process = any;
+
+		if (process->parent_pid == wait->thread->process->pid && !process->exited_at &&
+		    was_given_other_end(wait, process))
+			return process->pid;
+	}
+	return 0;
 }
 
 /* Newer processes first, as it is most often a child. That child's own children inherit the end. */
@@ -165,11 +199,13 @@ static struct party find_other_end(struct parties *parties, const struct wait *w
 
 	if (wait->waker.name)
 		return wait->waker;
-	if (!(wait->file->flags & FILE_BOTH_ENDS) && parties->search_ns < SEARCH_BUDGET_NS &&
+	if (parties->search_ns < SEARCH_BUDGET_NS &&
 	    !g_hash_table_lookup_extended(parties->other_ends, key, NULL, &pid)) {
 		u64 start = clock_now();
 
-		pid = GINT_TO_POINTER(search_other_end(wait));
+		pid = GINT_TO_POINTER(wait->file->flags & FILE_BOTH_ENDS
+					      ? search_children(parties->tasks, wait)
+					      : search_other_end(wait));
 		g_hash_table_insert(parties->other_ends, key, pid);
 		parties->search_ns += clock_now() - start;
 	}

@@ -103,6 +103,13 @@ static bool reads_work(const struct facts *facts)
 	return peer->process && (peer->process == process || peer->pid == process->parent_pid);
 }
 
+/* Nobody has written, and the child's exit will not end the wait either. */
+static bool reads_unclosed_pipe(const struct facts *facts)
+{
+	return facts->file->flags & FILE_BOTH_ENDS && facts->wait->peer.name &&
+	       !facts->wait->waker.name;
+}
+
 static bool is_mutex(const struct facts *facts)
 {
 	const __u64 *argument = facts->record->registers.value;
@@ -185,6 +192,8 @@ static const struct {
 	{ { .file_flag = FILE_PAIR }, { READS_PIPE } },
 	{ { .types = TYPE(PIPE), .test = is_writing }, { WRITES_PIPE } },
 	{ { .types = TYPE(PIPE), .test = reads_work }, { READS_PIPE, AWAITS_WORK } },
+	{ { CALL(READ), TYPE(PIPE), .test = reads_unclosed_pipe },
+	  { CLASS_PIPE, ACTION_READS_UNCLOSED_PIPE, NULL, name_other_end } },
 	{ { .types = TYPE(PIPE) }, { READS_PIPE } },
 	{ { .kernel_sign = SIGN_FIFO_OPEN },
 	  { CLASS_PIPE, "waiting for the other end of", NULL, name_file } },

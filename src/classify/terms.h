@@ -28,6 +28,7 @@
 
 #define ACTION_READS "reading"
 #define ACTION_READS_PIPE ACTION_READS " a pipe from"
+#define ACTION_READS_UNCLOSED_PIPE ACTION_READS " a pipe whose write end it also holds, from"
 #define ACTION_WRITES_PIPE "writing to a full pipe read by"
 
 static inline bool reads_pipe(const struct cause *cause)

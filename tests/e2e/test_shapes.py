@@ -69,6 +69,27 @@ def test_pipe_that_a_fork_shares_is_not_blamed_on_threads():
     assert "fork" in finding["resource"]
 
 
+@pytest.mark.parametrize("function", ["unclosed_pipe", "unclosed_pipe_in_both",
+                                      "unclosed_pipe_in_server"])
+def test_parent_that_keeps_the_write_end_waits_for_its_child(function):
+    [finding] = blocked(attach(settled(*shape(function)), duration="200ms"))
+    assert finding["site"]["line"] == marked_line("shapes.py", "unclosed")
+    assert finding["resource"] == "sleep 600"
+    assert "sleep" in [child["class"] for child in finding["under"]]
+    assert "write end" in finding["advice"]
+
+
+def test_parent_that_keeps_the_write_end_after_its_child_has_gone():
+    [finding] = blocked(attach(settled(*shape("unclosed_pipe_of_ended_child")), duration="200ms"))
+    assert "itself" in finding["resource"]
+    assert "write end" in finding["advice"]
+
+
+def test_fork_that_only_inherited_a_self_pipe_keeps_its_own_findings():
+    report = attach(settled(*shape("inherited_self_pipe")), duration="200ms")
+    assert sorted(finding["class"] for finding in blocked(report)) == ["pipe", "sleep"]
+
+
 def test_wait_for_the_gil_names_what_holds_it():
     report = attach(settled(*shape("crowded_interpreter")))
     finding = report.finding("lock")

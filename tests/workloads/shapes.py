@@ -207,6 +207,37 @@ def unread_child():
     child.wait()
 
 
+def unclosed_pipe(inherit=False, ended=False):
+    ours, theirs = os.pipe()
+    child = subprocess.Popen(["sleep", "0" if ended else "600"], stdout=theirs,
+                             pass_fds=[ours, theirs] if inherit else [])
+    if ended:
+        child.wait()
+    ready()
+    os.read(ours, 1)  # mark: unclosed
+
+
+def unclosed_pipe_in_both():
+    unclosed_pipe(inherit=True)
+
+
+def unclosed_pipe_in_server():
+    listen()
+    unclosed_pipe()
+
+
+def unclosed_pipe_of_ended_child():
+    unclosed_pipe(ended=True)
+
+
+def inherited_self_pipe():
+    wake_ups, _ = os.pipe()
+    if not os.fork():
+        time.sleep(600)
+    ready()
+    os.read(wake_ups, 1)
+
+
 def lasting_helper():
     ours, theirs = multiprocessing.Pipe()
     if not os.fork():

@@ -17,6 +17,7 @@
 
 #define STRATUM_BITS 12
 #define STRATA (1 << STRATUM_BITS)
+#define CANDIDATES_A_STACK 8
 
 /* Waits this long may draw on half the rate however many short ones there are. */
 #define LONG_WAIT_NS 10000000ULL
@@ -37,16 +38,13 @@ struct stride {
 };
 
 /*
- * Which of the STRATA rows of strides a wait is laid in. A thread's waits of one length from one
- * place tend to be of one finding, whose total is then nearly exact, where a mixed row would leave
- * it to chance. Nothing worse comes of two sharing a row.
+ * A thread's waits of one length from one place tend to be of one finding. Laid in a row of their
+ * own, their total is nearly exact, where a mixed row would leave it to chance. Nothing worse comes
+ * of two sharing a row.
  */
-PURE __u64 stratum_of(__u32 thread, __u64 place, __u64 length)
-{
-	const __u64 odd = 0x9e3779b97f4a7c15;
-
-	return ((place + thread * odd) * odd >> (64 - STRATUM_BITS)) ^ bit_length(length >> 10);
-}
+struct strata {
+	struct stride by_call[STRATA], by_place[STRATA];
+};
 
 PURE void budget_configure(struct settings *settings, __u32 stacks_a_second)
 {
@@ -73,20 +71,21 @@ PURE void budget_pay(__u64 *paid_at, const volatile struct settings *settings, _
 	*paid_at = least((*paid_at > earliest ? *paid_at : earliest) + cost_ns, latest);
 }
 
-PURE int is_from_reserve(__u64 length, __u64 weight, __u64 threshold)
+PURE __u64 budget_price(const volatile struct settings *settings, __u64 frames)
 {
-	return weight == length && length >= LONG_WAIT_NS && length < threshold;
+	return settings->stack_cost_ns * (FRAMES_A_STACK + frames) / FRAMES_A_STACK;
 }
 
-/* What an interpreter's frames add to a stack that has been paid for. */
-PURE void budget_pay_depth(struct budget *budget, const volatile struct settings *settings,
-			   __u64 now, __u64 frames, int from_reserve)
+/* Whether a wait under the threshold is to be taken all the same. */
+PURE int reserve_admits(const struct budget *budget, __u64 now, __u64 length)
 {
-	__u64 cost_ns = frames * settings->stack_cost_ns / FRAMES_A_STACK;
+	return length >= LONG_WAIT_NS && budget->reserve_paid_at <= now;
+}
 
-	budget_pay(&budget->paid_at, settings, now, cost_ns);
-	if (from_reserve)
-		budget_pay(&budget->reserve_paid_at, settings, now, 2 * cost_ns);
+PURE void reserve_pay(struct budget *budget, const volatile struct settings *settings, __u64 now,
+		      __u64 price_ns)
+{
+	budget_pay(&budget->reserve_paid_at, settings, now, 2 * price_ns);
 }
 
 #ifdef __bpf__
@@ -105,10 +104,13 @@ PURE void stride_begin(struct stride *stride, __u64 length)
 	stride->point = budget_random() % length;
 }
 
-PURE __u64 stride_advance(struct stride *stride, __u64 length, __u64 threshold)
+/* The time that a wait of `length` is to stand for, or 0 to pass it over. */
+PURE __u64 stride_weigh(struct stride *stride, __u64 length, __u64 threshold)
 {
 	__u64 weight = 0;
 
+	if (length >= threshold)
+		return length;
 	if (!stride->length)
 		stride_begin(stride, threshold);
 	stride->progress += (__s64)length;
@@ -121,17 +123,28 @@ PURE __u64 stride_advance(struct stride *stride, __u64 length, __u64 threshold)
 	return weight;
 }
 
-/* The time that a wait of `length` is to stand for, or 0 to pass it over. */
-PURE __u64 budget_weigh(struct budget *budget, struct stride *stride,
-			const volatile struct settings *settings, __u64 now, __u64 length)
+PURE struct stride *row_of(struct stride *rows, __u32 thread, __u64 place, __u64 length)
 {
-	__u64 threshold = budget_threshold(budget, settings, now);
+	const __u64 odd = 0x9e3779b97f4a7c15;
+	__u64 row =
+		((place + thread * odd) * odd >> (64 - STRATUM_BITS)) ^ bit_length(length >> 10);
 
-	if (length >= threshold)
-		return length;
-	if (length >= LONG_WAIT_NS && budget->reserve_paid_at <= now) {
-		budget_pay(&budget->reserve_paid_at, settings, now, 2 * settings->stack_cost_ns);
-		return length;
-	}
-	return stride_advance(stride, length, threshold);
+	/* The verifier must see the mask, which the compiler knows to be needless. */
+	__asm__ volatile("" : "+r"(row));
+	return &rows[row % STRATA];
+}
+
+/* The first round, by what registers tell of a wait. Returns its weight as a candidate, or 0. */
+PURE __u64 strata_nominate(struct strata *strata, __u32 thread, __u64 call, __u64 length,
+			   __u64 threshold)
+{
+	return stride_weigh(row_of(strata->by_call, thread, call, length), length,
+			    threshold / CANDIDATES_A_STACK);
+}
+
+/* The second, by where the program made the call, which takes a look at its memory. */
+PURE __u64 strata_elect(struct strata *strata, __u32 thread, __u64 place, __u64 length,
+			__u64 weight, __u64 threshold)
+{
+	return stride_weigh(row_of(strata->by_place, thread, place, length), weight, threshold);
 }

@@ -89,7 +89,7 @@ struct cfs_rq {
 };
 
 struct mm_struct {
-	unsigned long start_stack, arg_start, arg_end;
+	unsigned long start_code, end_code, start_stack, arg_start, arg_end;
 };
 
 struct dentry {

@@ -2,35 +2,11 @@
 #include "bpf/kernel_names.h"
 #include "bpf/lifecycle.h"
 #include "bpf/readings.h"
+#include "bpf/samples.h"
 #include "bpf/scheduler.h"
 #include "bpf/upstream_sweep.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-/* Samples have a budget of their own, so that a busy machine's waits keep theirs. */
-static struct budget sample_budget __attribute__((used));
-
-SEC("perf_event")
-int on_sample(void *hook)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread_state *state = traced_state(task);
-	__u64 now = bpf_ktime_get_ns(), weight_ns;
-	struct draft *draft;
-
-	if (!state || now > controls.window_end)
-		return 0;
-	weight_ns = budget_weigh(&sample_budget, &state->sample_stride, &settings, now,
-				 controls.sample_period_ns);
-	draft = weight_ns ? draft_begin(state, task, CONTEXT_SAMPLE) : NULL;
-	if (!draft)
-		return 0;
-	draft->record.header.kind = RECORD_SAMPLE;
-	draft->record.header.time = now;
-	draft->record.weight_ns = weight_ns;
-	capture_send(hook, &draft->record, task, &sample_budget);
-	return 0;
-}
 
 /* Every system call of the machine pays for this, so it is attached only while it is needed. */
 SEC("tp_btf/sys_exit")

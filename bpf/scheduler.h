@@ -3,6 +3,7 @@
 
 #include "bpf/contention.h"
 #include "bpf/loops.h"
+#include "bpf/place.h"
 #include "bpf/stack.h"
 
 SEC("tp_btf/sched_switch")
@@ -79,15 +80,16 @@ static __always_inline void wait_describe(struct draft *draft, struct thread_sta
 		call_describe(draft, task, context);
 }
 
-static __always_inline void wait_take(void *hook, struct thread_state *state,
-				      struct task_struct *task, const struct absence *absence,
-				      __u64 now, __u64 weight_ns)
+/* Returns its price. */
+static __always_inline __u64 wait_take(void *hook, struct thread_state *state,
+				       struct task_struct *task, const struct absence *absence,
+				       __u64 now, __u64 weight_ns)
 {
 	struct draft *draft = draft_begin(state, task, CONTEXT_RESUME);
 	struct wait_record *record;
 
 	if (!draft)
-		return;
+		return 0;
 	record = &draft->record;
 	wait_describe(draft, state, task, absence, CONTEXT_RESUME);
 	loop_note_sighting(state, task, record);
@@ -105,15 +107,45 @@ static __always_inline void wait_take(void *hook, struct thread_state *state,
 	holder_find(record, task);
 	if (capture_send(hook, record, task, &budget))
 		state->account.totals.lost_ns += weight_ns;
+	return capture_price(record, 1);
 }
 
 /* A preempted thread may be anywhere, and its waits for a CPU are one finding. */
-static __always_inline struct stride *stride_of(struct thread_state *state,
-						struct task_struct *task, __u64 length)
+static __always_inline __u64 wait_sample(const struct thread_state *state, struct task_struct *task,
+					 __u64 length, __u64 threshold)
 {
-	__u64 place = state->flags & WAIT_PREEMPTED ? 0 : call_place(regs_of(task));
+	bool in_call = !(state->flags & WAIT_PREEMPTED);
+	__u64 place = in_call ? call_digest(regs_of(task)) : 0;
+	__u64 weight = strata_nominate(&strata, state->identity.thread, place, length, threshold);
 
-	return &strides[bounded(stratum_of(state->identity.thread, place, length), STRATA - 1)];
+	if (!weight)
+		return 0;
+	if (in_call && !(state->flags & WAIT_LOOP))
+		place += place_of(state, task);
+	return strata_elect(&strata, state->identity.thread, place, length, weight, threshold);
+}
+
+/* Takes the wait that has just ended, if the budget says so. */
+static __always_inline void wait_offer(void *hook, struct thread_state *state,
+				       struct task_struct *task, const struct absence *absence,
+				       __u64 now)
+{
+	__u64 threshold = budget_threshold(&budget, &settings, now);
+	__u64 weight_ns = absence->blocked_ns + absence->runqueue_ns, price_ns;
+	/* Part of a claimed wait is in the profile already, so the rest must follow. */
+	bool is_due = weight_ns >= threshold || state->claimed == state->account.sequence - 2;
+	bool from_reserve = !is_due && reserve_admits(&budget, now, weight_ns);
+
+	if (!is_due && !from_reserve)
+		weight_ns = wait_sample(state, task, weight_ns, threshold);
+	if (!weight_ns)
+		return;
+	if (threshold > counters.threshold_ns)
+		counters.threshold_ns = threshold;
+	price_ns = wait_take(hook, state, task, absence, now, weight_ns);
+	budget_pay(&budget.paid_at, &settings, now, price_ns);
+	if (from_reserve)
+		reserve_pay(&budget, &settings, now, price_ns);
 }
 
 /* Runs as the thread itself, back on a CPU and with its own memory in reach. */
@@ -121,9 +153,8 @@ static __always_inline int resume(void *hook)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread_state *state = traced_state(task);
-	__u64 now, run_delay, weight_ns;
+	__u64 now, run_delay;
 	struct absence absence;
-	bool claimed;
 
 	if (!state || state->account.phase == PHASE_ON_CPU)
 		return 0;
@@ -135,15 +166,7 @@ static __always_inline int resume(void *hook)
 				 state->flags & WAIT_THROTTLED);
 	if (state->flags & WAIT_LOOP)
 		turn_begin(&state->loop, &state->account, absence.runqueue_ns);
-
-	/* Part of a claimed wait is in the profile already, so the rest must follow. */
-	claimed = state->claimed == state->account.sequence - 2;
-	weight_ns = absence.blocked_ns + absence.runqueue_ns;
-	if (!claimed)
-		weight_ns = budget_weigh(&budget, stride_of(state, task, weight_ns), &settings, now,
-					 weight_ns);
-	if (weight_ns)
-		wait_take(hook, state, task, &absence, now, weight_ns);
+	wait_offer(hook, state, task, &absence, now);
 	state->waking.stack = 0;
 	if (!(state->flags & WAIT_PREEMPTED))
 		state->polled_child = 0;

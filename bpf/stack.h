@@ -71,15 +71,12 @@ static __always_inline int capture_send(void *hook, struct wait_record *record,
 					struct task_struct *task, struct budget *payer)
 {
 	__u64 now = record->header.time, used = ring_used();
-	__u64 threshold = budget_threshold(payer, &settings, now);
-	long size, error;
+	long size;
 
-	if (threshold > counters.threshold_ns)
-		counters.threshold_ns = threshold;
-	if (used > RING_BYTES / 2 && payer->paid_at < now)
-		payer->paid_at = now;
-	budget_pay(&payer->paid_at, &settings, now,
-		   used > RING_BYTES / 2 ? 1ULL << settings.step_shift : settings.stack_cost_ns);
+	if (used > RING_BYTES / 2) {
+		payer->paid_at += time_between(payer->paid_at, now);
+		budget_pay(&payer->paid_at, &settings, now, 1ULL << settings.step_shift);
+	}
 	if (used > RING_FULL_BYTES) {
 		count(&counters.lost_records);
 		return -1;
@@ -88,11 +85,13 @@ static __always_inline int capture_send(void *hook, struct wait_record *record,
 	record->kernel_depth = size > 0 ? size / sizeof(__u64) : 0;
 	if (task->mm && record->registers.value[REG_IP])
 		record->stack_end = stack_end_of(task, &record->registers);
-	error = stacks_send(record);
-	/* At first depth is free, so that a short script is seen whole. */
-	if (now > counters.first_began + settings.burst_ns)
-		budget_pay_depth(payer, &settings, now, record->language_depth,
-				 is_from_reserve(record->blocked_ns + record->runqueue_ns,
-						 record->weight_ns, threshold));
-	return (int)error;
+	return stacks_send(record);
+}
+
+/* What a sent record costs its budget. At first all cost alike, so that a script is seen whole. */
+static __always_inline __u64 capture_price(const struct wait_record *record, __u64 times)
+{
+	if (record->header.time <= counters.first_began + settings.burst_ns)
+		return settings.stack_cost_ns;
+	return times * budget_price(&settings, record->language_depth);
 }

@@ -50,6 +50,7 @@ struct thread_state {
 	struct waking waking;
 	struct loop loop;
 	struct stride sample_stride;
+	struct walk_trail trail; /* from its last walk */
 	__u64 began, first_migrations;
 	__u64 read_until; /* user space has its totals up to this time */
 };
@@ -59,7 +60,7 @@ struct controls controls;
 struct counters counters;
 /* Without `used`, clang splits it into fields whose BTF older kernels refuse. */
 static struct budget budget __attribute__((used));
-static struct stride strides[STRATA] __attribute__((used));
+static struct strata strata __attribute__((used));
 
 /* offcpu's own pid namespace, set by learn_scope. */
 __u64 own_namespace;

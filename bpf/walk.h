@@ -141,6 +141,14 @@ static long walk_step(__u32 index, struct walk_loop *loop)
 	return 0;
 }
 
+static __always_inline void trail_keep(const struct walk_trail *trail)
+{
+	struct thread_state *state = state_of(bpf_get_current_task_btf());
+
+	if (state)
+		state->trail = *trail;
+}
+
 /* Sends the language frames of the thread in `record`, and notes their number and end there. */
 __noinline int walk_current(struct wait_record *record)
 {
@@ -164,6 +172,7 @@ __noinline int walk_current(struct wait_record *record)
 	*header_of(walk) = record->header;
 	header_of(walk)->kind = RECORD_WALK;
 	walk->result.serial = config->serial;
+	walk->trail.hops = 0;
 
 	walk->result.status = runtime_begin(walk);
 	loop.walk = walk;
@@ -171,6 +180,7 @@ __noinline int walk_current(struct wait_record *record)
 	if (walk->result.status == WALK_MORE)
 		walk->result.status = WALK_CUT;
 	record->language_depth = walk->result.count;
+	trail_keep(&walk->trail);
 	if (walk->result.stack_end)
 		record->stack_end = walk->result.stack_end;
 	size = offsetof(struct walk_record, result.frames) +

@@ -44,8 +44,8 @@ static __always_inline enum operand operand_of(__u64 syscall)
 	return syscall < MAX_SYSCALLS ? settings.operands[syscall] : OPERAND_NONE;
 }
 
-/* Tells most calls apart without a read of memory. In an interpreter, only their arguments do. */
-static __always_inline __u64 call_place(const struct pt_regs *regs)
+/* Tells most calls apart without a read of memory. */
+static __always_inline __u64 call_digest(const struct pt_regs *regs)
 {
 	return regs->sp + (regs->orig_ax << 52) + (regs->di << 24);
 }

@@ -213,6 +213,21 @@ WALK_INLINE int python_send(struct walk *walk)
 	return WALK_MORE;
 }
 
+WALK_INLINE void python_lay_trail(struct walk *walk, __u64 thread)
+{
+	const struct python_layout *layout = &python_config(walk)->layout;
+
+	if (layout->thread_frame)
+		walk->trail = (struct walk_trail){
+			thread, { layout->thread_frame, layout->frame_instruction }, 2
+		};
+	else
+		walk->trail = (struct walk_trail){ thread,
+						   { layout->thread_cframe, layout->cframe_frame,
+						     layout->frame_instruction },
+						   3 };
+}
+
 /*
  * Tries one pthread key. The thread state is the value that names this thread; the number of its
  * key is kept at an offset that changes between patch releases.
@@ -235,6 +250,7 @@ WALK_INLINE int python_find_thread(struct walk *walk)
 	if (!thread || walk_word(walk, thread + layout->thread_id) != self)
 		return WALK_MORE;
 	cursor->thread = thread;
+	python_lay_trail(walk, thread);
 	walk->result.notes[PYTHON_NOTE_INTERPRETER] =
 		walk_word(walk, thread + layout->thread_interpreter);
 	if (layout->thread_cframe)

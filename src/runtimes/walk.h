@@ -17,6 +17,7 @@
 #define WALK_MAX_FRAMES 512
 #define WALK_MAX_STEPS (4 * WALK_MAX_FRAMES)
 #define WALK_MAX_BLOB 4096
+#define WALK_TRAIL_HOPS 3
 
 enum walk_status {
 	WALK_NONE, /* no walk was made */
@@ -59,9 +60,20 @@ struct walk_blob {
 	__u8 bytes[WALK_MAX_BLOB]; /* only `size` are sent */
 };
 
+/*
+ * Optional: pointers that lead to the thread's current line, at any later time too. Waits from
+ * different lines are sampled apart by the words on the way.
+ */
+struct walk_trail {
+	__u64 start;
+	__u8 offsets[WALK_TRAIL_HOPS]; /* of each next word, from the last */
+	__u8 hops;
+};
+
 struct walk {
 	struct walk_config config;
 	struct registers registers;
+	struct walk_trail trail;
 	__u32 pid, tid;	   /* as offcpu sees them */
 	__u64 cursor[32];  /* the walker's own state, zero at first */
 	__u64 scratch[32]; /* for reads: an index made from a __u8 offset needs no check */

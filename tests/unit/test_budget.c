@@ -1,6 +1,8 @@
 /* Sampling of waits: unbiased, never missing a long one, and holding its rate. */
 #include "tests/unit/seeded.h"
 
+#include <math.h>
+
 #define RATE 500
 #define START (100 * NS_PER_S)
 #define MOST_THREADS 1000
@@ -8,9 +10,9 @@
 struct sampler {
 	struct settings settings;
 	struct budget budget;
-	struct stride strides[STRATA];
-	u64 now, taken;
-	u64 place, frames; /* of the next wait */
+	struct strata strata;
+	u64 now, taken, looks;
+	u64 call, place, frames; /* of the next wait */
 };
 
 static struct sampler *sampler_new(u32 rate)
@@ -26,18 +28,22 @@ static struct sampler *sampler_new(u32 rate)
 static u64 offer(struct sampler *sampler, u64 thread, u64 after, u64 length)
 {
 	const struct settings *settings = &sampler->settings;
-	u64 weight, threshold;
+	u64 now = sampler->now += after, price = budget_price(settings, sampler->frames);
+	u64 threshold = budget_threshold(&sampler->budget, settings, now), weight = length;
 
-	sampler->now += after;
-	threshold = budget_threshold(&sampler->budget, settings, sampler->now);
-	weight = budget_weigh(&sampler->budget,
-			      &sampler->strides[stratum_of(thread, sampler->place, length)],
-			      settings, sampler->now, length);
+	if (length < threshold && reserve_admits(&sampler->budget, now, length)) {
+		reserve_pay(&sampler->budget, settings, now, price);
+	} else if (length < threshold) {
+		weight =
+			strata_nominate(&sampler->strata, thread, sampler->call, length, threshold);
+		sampler->looks += !!weight;
+		if (weight)
+			weight = strata_elect(&sampler->strata, thread,
+					      sampler->call + sampler->place, length, weight,
+					      threshold);
+	}
 	if (weight) {
-		budget_pay(&sampler->budget.paid_at, settings, sampler->now,
-			   settings->stack_cost_ns);
-		budget_pay_depth(&sampler->budget, settings, sampler->now, sampler->frames,
-				 is_from_reserve(length, weight, threshold));
+		budget_pay(&sampler->budget.paid_at, settings, now, price);
 		sampler->taken++;
 	}
 	return weight;
@@ -102,7 +108,7 @@ static void test_unbiased(const void *thread_count)
 static void test_sites_nearly_exact(void)
 {
 	static const struct site {
-		u64 place, length, in_thousand;
+		u64 call, length, in_thousand;
 	} sites[] = { { 0x1000, 40000, 700 },
 		      { 0x1000, 300000, 60 },
 		      { 0x2040, 40000, 170 },
@@ -117,13 +123,37 @@ static void test_sites_nearly_exact(void)
 
 			while (draw >= sites[i].in_thousand)
 				draw -= sites[i++].in_thousand;
-			sampler->place = sites[i].place;
+			sampler->call = sites[i].call;
 			truth[i] += (double)sites[i].length;
 			weights[i] += (double)offer(sampler, 0, sites[i].length, sites[i].length);
 		}
 		for (size_t i = 0; i < G_N_ELEMENTS(sites); i++)
 			g_assert_cmpfloat_with_epsilon(weights[i] / truth[i], 1, 0.025);
 	}
+}
+
+/* Only a look at memory tells these apart, and there are too many to look at each. */
+static void test_alike_sites(void)
+{
+	const int runs = 20, sites = 16;
+	double squares = 0;
+
+	for (int run = 0; run < runs; run++) {
+		g_autofree struct sampler *sampler = sampler_new(RATE);
+		g_autofree double *errors = g_new0(double, sites);
+		const u64 length = 20 * NS_PER_US;
+
+		while (sampler->now < START + 10 * NS_PER_S) {
+			sampler->place = random_below(sites);
+			errors[sampler->place] +=
+				(double)offer(sampler, 0, length, length) - (double)length;
+		}
+		for (int site = 0; site < sites; site++)
+			squares += pow(errors[site] * sites / (10.0 * NS_PER_S), 2);
+		g_assert_cmpuint(sampler->looks, <, (CANDIDATES_A_STACK + 1) * sampler->taken);
+	}
+	/* One round alone leaves 5.5%. */
+	g_assert_cmpfloat(sqrt(squares / runs / sites), <, 0.025);
 }
 
 /* However many short waits there are, and however high they drive the threshold. */
@@ -201,6 +231,7 @@ int main(int argc, char **argv)
 	g_test_add_data_func("/budget/unbiased/one-thread", GSIZE_TO_POINTER(1), test_unbiased);
 	g_test_add_data_func("/budget/unbiased/many-threads", GSIZE_TO_POINTER(600), test_unbiased);
 	g_test_add_func("/budget/sites-nearly-exact", test_sites_nearly_exact);
+	g_test_add_func("/budget/alike-sites", test_alike_sites);
 	g_test_add_func("/budget/long-waits-never-missed", test_long_waits_never_missed);
 	g_test_add_func("/budget/rate-held", test_rate_held);
 	g_test_add_func("/budget/deep-stacks-are-fewer", test_deep_stacks_are_fewer);

@@ -249,7 +249,7 @@ struct tcp_sock {
 		} icsk_ack;
 	} inet_conn;
 	__u64 bytes_sent, tcp_clock_cache;
-	__u32 data_segs_in, data_segs_out, write_seq, lsndtime;
+	__u32 data_segs_in, data_segs_out, write_seq, lsndtime, rcv_nxt, snd_wl1;
 };
 
 struct unix_address {

@@ -19,10 +19,22 @@ static __always_inline __s32 received_later_by(struct tcp_sock *tcp)
 		       BPF_CORE_READ(tcp, lsndtime));
 }
 
+/*
+ * A quick reply leaves in the tick of its request. Then the client's last segment tells: snd_wl1 is
+ * where that began, which is the end of all received only if it was a bare acknowledgement.
+ */
+static __always_inline bool has_answered(struct tcp_sock *tcp)
+{
+	__s32 ticks = received_later_by(tcp);
+
+	return BPF_CORE_READ(tcp, data_segs_out) &&
+	       (ticks < 0 ||
+		(!ticks && BPF_CORE_READ(tcp, snd_wl1) == BPF_CORE_READ(tcp, rcv_nxt)));
+}
+
 static __always_inline __u64 client_waited_ns(struct tcp_sock *tcp)
 {
-	if (!BPF_CORE_READ(tcp, data_segs_in) ||
-	    (BPF_CORE_READ(tcp, data_segs_out) && received_later_by(tcp) < 0))
+	if (!BPF_CORE_READ(tcp, data_segs_in) || has_answered(tcp))
 		return 0;
 	return ((__u32)bpf_jiffies64() - BPF_CORE_READ(tcp, inet_conn.icsk_ack.lrcvtime)) *
 	       sweep.tick_ns;

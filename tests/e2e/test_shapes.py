@@ -163,13 +163,27 @@ def test_hung_handler_of_a_threaded_server_is_not_idle():
     assert finding["site"]["line"] == marked_line("shapes.py", "hung")
 
 
-def test_handler_whose_client_has_no_answer_is_not_idle():
-    server = settled(*shape("thread_for_each_client"))
+def after_requests(function, answered, unanswered=b""):
+    """The report on a server, a second after one client's requests of a byte each."""
+    server = settled(*shape(function))
     with socket.create_connection(("127.0.0.1", int(server.ready))) as client:
-        client.send(b"?")
+        for request in answered:
+            client.send(bytes([request]))
+            assert client.recv(1)
+        client.send(unanswered)
         time.sleep(1)
-        [finding] = blocked(attach(server, duration="300ms"))
+        return attach(server, duration="300ms")
+
+
+@pytest.mark.parametrize("earlier", [b"", b"..."], ids=["first", "later"])
+def test_handler_whose_client_has_no_answer_is_not_idle(earlier):
+    [finding] = blocked(after_requests("thread_for_each_client", earlier, b"?"))
     assert finding["site"]["line"] == marked_line("shapes.py", "unanswered")
+
+
+def test_quiet_event_stream_is_idle():
+    report = after_requests("thread_for_each_client", b".s")
+    assert not blocked(report), report
 
 
 def test_only_worker_is_no_housekeeper():

@@ -145,7 +145,11 @@ def thread_for_each_client():
     listener = socket.create_server(("127.0.0.1", 0))
 
     def handle(client):
-        client.recv(1)
+        while (request := client.recv(1)) == b".":
+            client.send(b".")
+        if request == b"s":
+            client.send(b"s")
+            queue.Queue().get()
         threading.Event().wait()  # mark: unanswered
 
     spawn(queue.Queue().get)

@@ -76,7 +76,9 @@ static __always_inline void wait_describe(struct draft *draft, struct thread_sta
 	/* A descriptor's number may have gone to a set that lasts for one job. */
 	if (!state->loop.certain)
 		record->flags &= ~WAIT_LOOP;
-	if (!(record->flags & (WAIT_PREEMPTED | WAIT_LOOP)))
+	/* A reading is rare, and shows whether a loop still watches its clients. */
+	if (!(record->flags & WAIT_PREEMPTED) &&
+	    (!(record->flags & WAIT_LOOP) || context == CONTEXT_READING))
 		call_describe(draft, task, context);
 }
 

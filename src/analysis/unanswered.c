@@ -14,15 +14,30 @@ static bool keeps_client_waiting(const GPtrArray *threads)
 	return false;
 }
 
+static bool keeps_http_connection(const struct portion *portion)
+{
+	return !g_strcmp0(portion->cause->reason, REASON_KEEPS_CONNECTION);
+}
+
+/* A loop's set is read only for a wait that is still open. */
+static bool polls_only_listeners(const struct thread_summary *thread)
+{
+	for_each_pointer(struct portion, portion, thread->portions)
+		if (portion->ongoing && !strcmp(portion->cause->action, ACTION_POLLS_LISTENERS))
+			return true;
+	return false;
+}
+
 /* Whoever reads or polls connections may be taking a one-way stream, or holding a long poll. */
 static bool watches_clients(const struct portion *portion)
 {
 	const struct cause *cause = portion->cause;
 
 	if (!cause->asynchronous)
-		return takes_requests(portion) && !calls_accept(cause);
+		return takes_requests(portion) && !calls_accept(cause) &&
+		       !polls_only_listeners(portion->thread);
 	return cause->class == CLASS_NETWORK && cause->idleness && cause->idleness != IDLE_ALWAYS &&
-	       !is_upstream(cause);
+	       !is_upstream(cause) && !keeps_http_connection(portion);
 }
 
 static bool explains_silence(const struct portion *portion, u64 window_ns)
@@ -50,29 +65,41 @@ static u32 own_depth(const struct stack *stack)
 	return depth;
 }
 
-/* The deepest in the application's code, as a worker waits for work near its start; or NULL. */
-static const struct stack *hung_stack(const GPtrArray *threads, u64 window_ns)
+struct suspects {
+	/* Where net/http has the connections, its handlers are known, and no other can have hung.
+	 */
+	bool are_handlers;
+	/* Else the deepest in the application's code, as a worker waits for work near its start. */
+	const struct stack *deepest;
+};
+
+static struct suspects find_suspects(const GPtrArray *threads, u64 window_ns)
 {
-	const struct stack *deepest = NULL;
+	struct suspects suspects = { 0 };
 
 	for_each_pointer(struct thread_summary, thread, threads) {
 		for_each_pointer(struct portion, portion, thread->portions) {
 			const struct stack *stack = portion->cause->stack;
 
 			if (explains_silence(portion, window_ns))
-				return NULL;
+				return (struct suspects){ 0 };
+			suspects.are_handlers |= keeps_http_connection(portion);
 			if (may_have_hung(portion) &&
-			    own_depth(stack) > (deepest ? own_depth(deepest) : 0))
-				deepest = stack;
+			    own_depth(stack) > (suspects.deepest ? own_depth(suspects.deepest) : 0))
+				suspects.deepest = stack;
 		}
 	}
-	return deepest;
+	return suspects;
 }
 
-static void rank_hung(struct thread_summary *thread, const struct stack *hung)
+static void rank_hung(struct thread_summary *thread, const struct suspects *suspects)
 {
 	for_each_pointer(struct portion, portion, thread->portions) {
-		if (portion->cause->stack != hung || !may_have_hung(portion))
+		const struct stack *stack = portion->cause->stack;
+		bool is_suspect = suspects->are_handlers ? has_function(stack, GO_HANDLER)
+							 : stack == suspects->deepest;
+
+		if (!is_suspect || !may_have_hung(portion))
 			continue;
 		portion->idle_reason = NULL;
 		if (is_blocked(portion))
@@ -84,12 +111,12 @@ void find_hung_handlers(struct workings *workings)
 {
 	for (guint i = 0; i < workings->analysis->profile->processes->len; i++) {
 		const GPtrArray *threads = workings->processes[i];
-		const struct stack *hung;
+		struct suspects suspects;
 
 		if (!threads || !keeps_client_waiting(threads))
 			continue;
-		hung = hung_stack(threads, workings->analysis->window_ns);
+		suspects = find_suspects(threads, workings->analysis->window_ns);
 		for_each_pointer(struct thread_summary, thread, threads)
-			rank_hung(thread, hung);
+			rank_hung(thread, &suspects);
 	}
 }

@@ -23,6 +23,7 @@ enum trait {
 	RANGING = 1 << 10, /* over a channel, until that is closed */
 	IN_SQL_POOL = 1 << 11,
 	DIALLING = 1 << 12,
+	KEEPING = 1 << 13, /* an HTTP/1 connection, between requests or beside a handler */
 };
 
 /* The end of a function's name. */
@@ -40,7 +41,10 @@ static const struct {
 	{ "net.(*Resolver).lookupIPAddr", CALLING },
 	{ "net.(*Resolver).goLookupIPCNAMEOrder", CALLING },
 	{ "net.(*netFD).connect", DIALLING },
-	{ ".ServeHTTP", SERVING },
+	{ "net/http.(*conn).serve", KEEPING },
+	{ "net/http.(*connReader).backgroundRead", KEEPING },
+	{ "net/http.(*persistConn).readLoop", KEEPING },
+	{ GO_HANDLER, SERVING },
 	{ "grpc.(*Server).processUnaryRPC", SERVING },
 	{ "database/sql.(*DB).conn", IN_SQL_POOL },
 };
@@ -75,6 +79,7 @@ static const struct rule {
 	{ KIND(NETWORK), ON_PIPE, CLASS_PIPE, ACTION_READS, "a pipe", IDLE_PARKED },
 	{ KIND(NETWORK), WRITING, CLASS_NETWORK, "sending to", "a full connection" },
 	{ KIND(NETWORK), SERVING, READS, IDLE_PARKED },
+	{ KIND(NETWORK), KEEPING, READS, IDLE(REASON_KEEPS_CONNECTION) },
 	{ KIND(NETWORK), 0, READS, IDLE("no request is outstanding on its connection") },
 
 	{ KIND(SELECT), IN_SQL_POOL, CLASS_LOCK, "waiting for", GROUP_OF_SQL_POOLS },

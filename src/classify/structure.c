@@ -1,6 +1,7 @@
 /* The rules that go by system call, file type and waker. The first row that fits decides. */
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 
 #include "classify/resources.h"
@@ -55,6 +56,25 @@ static bool is_connecting(const struct facts *facts)
 static bool awaits_request(const struct facts *facts)
 {
 	return !facts->writing && !facts->mid_request;
+}
+
+/* An accept that can time out or be woken. A loop on epoll may set a client aside for a while. */
+static bool polls_only_listeners(const struct facts *facts)
+{
+	const struct wait_record *record = facts->record;
+	enum operand operand = syscall_numbered(record->syscall)->operand;
+	const __u64 *argument = record->registers.value;
+	bool is_whole = operand == OPERAND_POLL ? argument[REG_ARG1] <= MAX_FILES
+						: operand == OPERAND_SELECT &&
+							  (u32)argument[REG_ARG0] <= FD_SETSIZE;
+
+	if (!is_whole || (record->flags & (WAIT_LISTENS | WAIT_MORE_FILES)) != WAIT_LISTENS)
+		return false;
+	for (u32 i = 0; i < record->file_count; i++)
+		if (!(record->files[i].flags & (FILE_LISTENER | FILE_BOTH_ENDS)) &&
+		    record->files[i].type != FILE_EVENTFD)
+			return false;
+	return true;
 }
 
 static bool has_child(const struct facts *facts)
@@ -133,6 +153,7 @@ static bool is_join(const struct facts *facts)
 #define WRITES_PIPE CLASS_PIPE, ACTION_WRITES_PIPE, NULL, name_other_end
 #define CONNECTS CLASS_NETWORK, "connecting to", NULL, name_peer
 #define SLEEPS CLASS_SLEEP, "sleeping on", "a timer"
+#define AWAITS_EVENTS IDLE_ALWAYS, "the event loop is waiting for events"
 #define AWAITS_SIGNAL \
 	CLASS_OTHER, "waiting for", "a signal", NULL, IDLE_ALWAYS, "waiting for a signal"
 
@@ -157,9 +178,10 @@ static const struct {
 	  { CLASS_MEMORY, "waiting in", "a page fault" } },
 	{ { .test = is_nameless_fault },
 	  { CLASS_MEMORY, "waiting in", "a page fault" } },
+	{ { .wait_flag = WAIT_LOOP, .test = polls_only_listeners },
+	  { CLASS_NETWORK, ACTION_POLLS_LISTENERS, "events", NULL, AWAITS_EVENTS } },
 	{ { .wait_flag = WAIT_LOOP },
-	  { CLASS_NETWORK, "waiting for", "events", NULL,
-	    IDLE_ALWAYS, "the event loop is waiting for events" } },
+	  { CLASS_NETWORK, "waiting for", "events", NULL, AWAITS_EVENTS } },
 
 	{ { CALL(WAIT_CHILD) | CALL(SPAWN), .test = is_launcher },
 	  { CHILD, IDLE_LAUNCHER, "a launcher waiting for its child" } },

@@ -31,6 +31,13 @@
 #define ACTION_READS_UNCLOSED_PIPE ACTION_READS " a pipe whose write end it also holds, from"
 #define ACTION_WRITES_PIPE "writing to a full pipe read by"
 
+/* Idle waits that cannot be holding a client's request. */
+#define ACTION_POLLS_LISTENERS "listening for"
+#define REASON_KEEPS_CONNECTION "net/http keeps the connection, and has no request to read"
+
+/* The end of the name of a Go handler. */
+#define GO_HANDLER ".ServeHTTP"
+
 static inline bool reads_pipe(const struct cause *cause)
 {
 	return cause->class == CLASS_PIPE && g_str_has_prefix(cause->action, ACTION_READS);

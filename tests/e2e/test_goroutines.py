@@ -1,6 +1,8 @@
 """Parked goroutines of stripped programs, and their join with the kernel's figures for peers."""
+import contextlib
 import gzip
 import socket
+import time
 
 import pytest
 
@@ -140,6 +142,36 @@ def test_handler_whose_client_has_no_answer_is_not_idle():
         client.send(b"?")
         report = attach(server, duration="1.5s")
     assert parked(report) == [at(report, "unanswered")]
+
+
+def with_clients(go, *paths):
+    """The report on a server whose handlers select, while a client of each path stays."""
+    server = service("selecting", go=go)
+    with contextlib.ExitStack() as stack:
+        for path in paths:
+            client = stack.enter_context(socket.create_connection(server.ready.split(":")))
+            ending = "" if path == "half" else "\r\n"
+            client.send(f"GET /{path} HTTP/1.1\r\nHost: shop\r\n{ending}".encode())
+            if path not in ("hang", "half"):
+                assert client.recv(256)
+            if path == "upgrade":
+                time.sleep(0.05)
+                client.send(b"pong")
+        return attach(server, duration="1.5s")
+
+
+@pytest.mark.slow
+def test_handler_that_hangs_in_a_select_is_not_idle(go):
+    report = with_clients(go, "quick", "hang")
+    assert parked(report) == [at(report, "handler")]
+    assert report["verdict"]["kind"] == "upstream"
+
+
+@pytest.mark.parametrize("paths", ["quick events events", "upgrade", "quick half"])
+@pytest.mark.slow
+def test_streams_and_kept_connections_are_idle(go, paths):
+    report = with_clients(go, *paths.split())
+    assert not parked(report), report
 
 
 @pytest.mark.slow

@@ -176,13 +176,20 @@ def after_requests(function, answered, unanswered=b""):
 
 
 @pytest.mark.parametrize("earlier", [b"", b"..."], ids=["first", "later"])
-def test_handler_whose_client_has_no_answer_is_not_idle(earlier):
-    [finding] = blocked(after_requests("thread_for_each_client", earlier, b"?"))
+@pytest.mark.parametrize("function", ["thread_for_each_client", "polled_listener"])
+def test_handler_whose_client_has_no_answer_is_not_idle(function, earlier):
+    [finding] = blocked(after_requests(function, earlier, b"?"))
     assert finding["site"]["line"] == marked_line("shapes.py", "unanswered")
 
 
-def test_quiet_event_stream_is_idle():
-    report = after_requests("thread_for_each_client", b".s")
+@pytest.mark.parametrize("function", ["thread_for_each_client", "polled_listener"])
+def test_quiet_event_stream_is_idle(function):
+    report = after_requests(function, b".s")
+    assert not blocked(report), report
+
+
+def test_loop_that_holds_a_request_does_not_blame_its_idle_worker():
+    report = after_requests("held_requests", b"", b"?")
     assert not blocked(report), report
 
 

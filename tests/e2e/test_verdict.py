@@ -103,6 +103,18 @@ def test_idle_redis():
     assert_healthy(attach(servers.redis(), "--stall", "100ms", duration="500ms"))
 
 
+@pytest.mark.slow
+def test_redis_with_clients_that_block_and_subscribe():
+    redis = servers.redis()
+    address = ("127.0.0.1", redis.port)
+    with socket.create_connection(address) as popper, socket.create_connection(address) as reader:
+        popper.send(b"BLPOP jobs 0\r\n")
+        reader.send(b"SUBSCRIBE news\r\n")
+        assert reader.recv(64)
+        time.sleep(1)
+        assert_healthy(attach(redis, "--stall", "100ms", duration="500ms"))
+
+
 def drive(server, request, *arguments, times=5, bystanders=0):
     """The report on an echoing server that is sent `request` so many times, among quick ones."""
     clients = [socket.create_connection(("127.0.0.1", int(server.ready)))

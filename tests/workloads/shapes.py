@@ -3,6 +3,7 @@ import fcntl
 import multiprocessing
 import os
 import queue
+import select
 import socket
 import socketserver
 import sqlite3
@@ -141,7 +142,7 @@ def hung_handler():
         server.serve_forever()
 
 
-def thread_for_each_client():
+def thread_for_each_client(polls=False):
     listener = socket.create_server(("127.0.0.1", 0))
 
     def handle(client):
@@ -155,7 +156,25 @@ def thread_for_each_client():
     spawn(queue.Queue().get)
     print("ready", listener.getsockname()[1], flush=True)
     while True:
-        threading.Thread(target=handle, args=[listener.accept()[0]]).start()
+        if not polls or select.select([listener], [], [], 0.2)[0]:
+            threading.Thread(target=handle, args=[listener.accept()[0]]).start()
+
+
+def polled_listener():
+    thread_for_each_client(polls=True)
+
+
+def held_requests():
+    listener = socket.create_server(("127.0.0.1", 0))
+    clients = []
+    spawn(lambda: queue.Queue().get())
+    print("ready", listener.getsockname()[1], flush=True)
+    while True:
+        for readable in select.select([listener, *clients], [], [])[0]:
+            if readable is listener:
+                clients.append(listener.accept()[0])
+            elif not readable.recv(1):
+                clients.remove(readable)
 
 
 def datagram_server():

@@ -145,6 +145,23 @@ func hangEach(listener net.Listener) {
 	}
 }
 
+func selectFor(writer http.ResponseWriter, request *http.Request) {
+	switch request.URL.Path {
+	case "/quick":
+		return
+	case "/events":
+		writer.(http.Flusher).Flush()
+	case "/upgrade":
+		client, _, _ := writer.(http.Hijacker).Hijack()
+		check(client.Write([]byte("HTTP/1.1 101 Switching Protocols\r\n\r\n")))
+		go io.Copy(io.Discard, client)
+	}
+	select { // mark: handler
+	case <-never:
+	case <-request.Context().Done():
+	}
+}
+
 func sleepOn() {
 	fmt.Println("ready")
 	time.Sleep(time.Hour)
@@ -222,6 +239,9 @@ func main() {
 		listener := check(net.Listen("tcp", "127.0.0.1:0"))
 		go hangEach(listener)
 		ready = listener.Addr().String()
+	case "selecting":
+		go step(func() { step(func() { step(func() { <-never }) }) })
+		ready = httptest.NewServer(http.HandlerFunc(selectFor)).Listener.Addr().String()
 	case "hourly":
 		signals := make(chan os.Signal, 1)
 		signal.Notify(signals, os.Interrupt)

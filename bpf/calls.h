@@ -219,6 +219,16 @@ static __always_inline void call_describe(struct draft *draft, struct task_struc
 	files_describe(draft, operand);
 }
 
+static __always_inline __u64 viewpoint_digest(struct task_struct *task)
+{
+	const struct cred *user = task->cred;
+	__u64 digest = (__u64)user->fsuid.val << 32 | user->fsgid.val;
+
+	digest = walk_mix(digest, address_of(user->group_info));
+	digest = walk_mix(digest, address_of(task->fs->root.dentry));
+	return walk_mix(digest, address_of(task->fs->pwd.dentry));
+}
+
 /* A blank record of the thread, with its registers. */
 static __always_inline struct draft *draft_begin(const struct thread_state *state,
 						 struct task_struct *task, enum context context)
@@ -236,6 +246,7 @@ static __always_inline struct draft *draft_begin(const struct thread_state *stat
 	record->header.context = context;
 	name_copy(record->name, task);
 	registers_read(task, record);
+	record->viewpoint = viewpoint_digest(task);
 	draft->in_loop = state->loop.key && record->registers.value[REG_SP] < state->loop.sp;
 	return draft;
 }

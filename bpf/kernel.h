@@ -121,11 +121,24 @@ struct inode {
 	void *i_private;
 };
 
-struct file {
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct fs_struct {
+	struct path root, pwd;
+};
+
+struct cred {
 	struct {
-		struct vfsmount *mnt;
-		struct dentry *dentry;
-	} f_path;
+		__u32 val;
+	} fsuid, fsgid;
+	struct group_info *group_info;
+};
+
+struct file {
+	struct path f_path;
 	struct inode *f_inode;
 	void *private_data;
 };
@@ -174,6 +187,8 @@ struct task_struct {
 	unsigned long nvcsw, nivcsw;
 	__u64 start_time;
 	char comm[16];
+	const struct cred *cred;
+	struct fs_struct *fs;
 	struct files_struct *files;
 	struct css_set *cgroups;
 	struct {

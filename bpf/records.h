@@ -276,6 +276,7 @@ struct wait_record {
 	__u32 file_count;
 	__u32 runs;	 /* how often it has been given a CPU, as in /proc */
 	__u64 stack_end; /* 0 if the thread has no user stack */
+	__u64 viewpoint; /* a digest of its user, root and directory */
 	struct task_record waker,
 		holder; /* the holder had the CPU while this thread waited for it */
 	char name[NAME_BYTES];

@@ -6,7 +6,7 @@
 #include "bpf/budget.h"
 
 #define RING_BYTES (4 << 20)
-#define RING_WAKE_BYTES (RING_BYTES / 16)
+#define RING_WAKE_BYTES (RING_BYTES / 8)
 
 /* A hook can interrupt another, so each has scratch space of its own. */
 enum context {

@@ -23,7 +23,7 @@
 #define POLL_NS (50 * NS_PER_MS)
 
 /* While no thread or mapping comes or goes, only stacks arrive, and larger batches are cheaper. */
-#define CALM_POLL_NS (150 * NS_PER_MS)
+#define CALM_POLL_NS (250 * NS_PER_MS)
 #define CALM_AFTER_NS (2 * NS_PER_S)
 
 /* A new program's runtime must be found before a short script is over. */

@@ -139,6 +139,7 @@ static bool append_user(struct stacks *stacks, struct wait *wait)
 		gather_parts(stacks, record, &capture);
 	if (is_open && (u32)proc_runs(process->pid, capture.tid) != record->runs)
 		return false;
+	space_follow(process->space, record->viewpoint);
 	wait->hint = program_stack(process->program, &capture, stacks->frames);
 	return true;
 }

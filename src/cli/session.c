@@ -1,5 +1,6 @@
 #include "cli/session.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/utsname.h>
@@ -153,8 +154,11 @@ void session_run(struct session *session, bool (*sealed)(struct profile *profile
 			continue;
 		if (sealed && !sealed(profile, context))
 			break;
-		if (profile->slices->len % FOLD_EVERY == 0)
+		if (profile->slices->len % FOLD_EVERY == 0) {
 			profile_fold(profile, 1);
+			/* Else the gaps between what is kept stay resident. */
+			malloc_trim(0);
+		}
 		show_progress(session);
 	}
 	session_finish(session);

@@ -85,6 +85,11 @@ void space_reread(struct space *space)
 		read_maps_of_a_thread(space, directory);
 }
 
+void space_follow(struct space *space, u64 digest)
+{
+	viewpoint_follow(&space->viewpoint, digest);
+}
+
 struct space *space_read(struct files *files, pid_t pid)
 {
 	struct space *space = space_new(files, pid, NULL);

@@ -56,6 +56,12 @@ void symbols_free(struct symbols *symbols);
 /* The space of a running process, read from /proc. It is empty if the process has gone. */
 struct space *space_open(struct symbols *symbols, pid_t pid);
 
+/*
+ * Keeps up with the process's user and directories, of which `digest` is the kernel's, so that its
+ * source can be read as it would have, after it has gone.
+ */
+void space_follow(struct space *space, u64 digest);
+
 /* The space of `child`, just forked from `parent`. Cheap: most children exec at once. */
 struct space *space_fork(const struct space *parent, pid_t child);
 

@@ -142,8 +142,6 @@ const struct frame *space_unwind(struct space *space, const struct user_stack *s
 {
 	struct walk walk = { space, stack, rule, stack->registers, true };
 
-	/* A process with a stack is one whose source may be wanted after it has gone. */
-	viewpoint_refresh(&space->viewpoint);
 	for (int depth = 0; depth < MAX_FRAMES; depth++) {
 		u64 ip = walk.registers.value[REG_IP];
 		struct native_frame frame = { ip - !walk.interrupted,

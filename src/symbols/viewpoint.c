@@ -11,6 +11,7 @@
 
 #define NOBODY 65534
 #define REFRESH_INTERVAL_US (250 * G_TIME_SPAN_MILLISECOND)
+#define STEADY_INTERVAL_US (10 * G_TIME_SPAN_SECOND)
 
 void viewpoint_init(struct viewpoint *viewpoint, pid_t pid, const struct viewpoint *parent)
 {
@@ -36,6 +37,7 @@ void viewpoint_expire(struct viewpoint *viewpoint)
 	viewpoint->uid = NOBODY;
 	viewpoint->gid = NOBODY;
 	g_array_set_size(viewpoint->groups, 0);
+	viewpoint->digest = 0;
 	viewpoint->refresh_at = 0;
 }
 
@@ -124,6 +126,17 @@ void viewpoint_refresh(struct viewpoint *viewpoint)
 	viewpoint->root = root;
 	g_free(viewpoint->directory);
 	viewpoint->directory = g_steal_pointer(&directory);
+}
+
+/* Now and then in any case, since a refresh may have caught a passing change. */
+void viewpoint_follow(struct viewpoint *viewpoint, u64 digest)
+{
+	gint64 overdue_us = g_get_monotonic_time() - viewpoint->refresh_at;
+
+	if (overdue_us < (digest == viewpoint->digest ? STEADY_INTERVAL_US : 0))
+		return;
+	viewpoint->digest = digest;
+	viewpoint_refresh(viewpoint);
 }
 
 /* The raw system call changes this thread alone. */

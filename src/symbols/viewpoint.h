@@ -12,6 +12,7 @@ struct viewpoint {
 	gid_t gid;
 	GArray *groups;	   /* of gid_t */
 	u64 start_time;	   /* tells a later process with the same pid apart; 0 if unknown */
+	u64 digest;	   /* as last given to viewpoint_follow() and acted on */
 	gint64 refresh_at; /* on the monotonic clock */
 };
 
@@ -26,6 +27,9 @@ void viewpoint_expire(struct viewpoint *viewpoint);
 
 /* Looks at the process again if it still lives, at most a few times a second. */
 void viewpoint_refresh(struct viewpoint *viewpoint);
+
+/* Refreshes it if `digest`, which changes with the process's user and directories, is new. */
+void viewpoint_follow(struct viewpoint *viewpoint, u64 digest);
 
 /* Opens a regular file for reading just as the process could, or returns -1. */
 int viewpoint_open(const struct viewpoint *viewpoint, const char *path, struct stat *status);

@@ -1,5 +1,7 @@
 """CPython's frames, compared with what its own `traceback` module sees."""
 import json
+import os
+import signal
 import subprocess
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from harness import (MS, PYTHON, ROOT, WORKLOADS, attach, frames, functions, launch, scratch,
                      start)
 from languages import language_stack, notices_with, site_of, slow_after_first, wait_with_stack
+from terminal import Watch
 from toolchains import build, conda_prefix
 
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
@@ -151,3 +154,33 @@ def test_layouts_are_those_of_the_headers():
                 for version in VERSIONS]
     measured = subprocess.check_output([ROOT / "scripts" / "python-layouts", *includes], text=True)
     assert measured == (ROOT / "src" / "runtimes" / "python_layouts.h").read_text()
+
+
+MOVER = """
+import os, sys, time
+def nap():
+    for _ in range(30):
+        time.sleep(0.05)
+print("ready", flush=True)
+for directory in "/", sys.argv[1]:
+    os.chdir(directory)
+    nap()
+print("moved", flush=True)
+input()
+exec(compile(open("job.py").read(), "job.py", "exec"))
+"""
+
+
+@pytest.mark.slow
+def test_source_is_sought_where_a_process_last_stood_after_it_has_gone():
+    directory = scratch()
+    (directory / "job.py").write_text("time.sleep(0.2)  # the last\n")
+    mover = start(PYTHON, "-c", MOVER, directory)
+    watch = Watch(mover)
+    mover.expect("moved")
+    os.kill(watch.tool.pid, signal.SIGSTOP)
+    mover.send()
+    mover.wait()
+    [last] = [wait for wait in watch.result(signal.SIGCONT).waits
+              if wait["class"] == "sleep" and wait["site"]["file"] == "job.py"]
+    assert last["source"] == "time.sleep(0.2)  # the last"

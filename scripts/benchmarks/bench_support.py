@@ -54,10 +54,10 @@ def read_line(process: "subprocess.Popen[str]") -> str:
     return line
 
 
-def ask(process: "subprocess.Popen[str]") -> list[float]:
-    """Sends a workload an empty line, and returns the numbers that it answers with."""
+def ask(process: "subprocess.Popen[str]", question: str = "") -> list[float]:
+    """Sends a program a line, and returns the numbers that it answers with."""
     assert process.stdin
-    print(file=process.stdin, flush=True)
+    print(question, file=process.stdin, flush=True)
     return [float(word) for word in read_line(process).split()]
 
 

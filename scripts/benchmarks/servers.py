@@ -1,7 +1,6 @@
 """Throughput that real servers lose. A tracer shares the server's CPU, which charges it its own."""
 import contextlib
 import functools
-import http.client
 import re
 import socket
 import subprocess
@@ -9,13 +8,16 @@ import time
 from pathlib import Path
 from typing import Callable, ContextManager, Iterator, NamedTuple, Optional
 
-from bench_support import (CPUS, SCRATCH, WORKLOADS, Settings, built, on_cpu, print_heading,
-                           print_row, running, spread)
+from bench_support import (CPUS, SCRATCH, WORKLOADS, Settings, ask, built, on_cpu,
+                           print_heading, print_row, running, spread)
 from tracers import (NO_LOOPS, OFFCPUTIME, OURS, PERF, SWITCH_HOOKS, Tracer, empty_hooks, py_spy,
                      tracing)
 
 SERVER_CPU, CLIENT_CPU = CPUS[-1], CPUS[0]
-SPAN_S = 0.6
+# offcpu has work to do once a second.
+SPAN_S = 1
+
+Columns = list[Optional[Tracer]]
 
 
 class Service(NamedTuple):
@@ -43,37 +45,32 @@ def number_after(pattern: str, text: str) -> int:
     return int(found[1])
 
 
-def fetch(port: int, path: str) -> str:
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-        connection.request("GET", path)
-        return connection.getresponse().read().decode()
-
-
-def client(*command: object) -> ContextManager[object]:
+def client(*command: object) -> ContextManager["subprocess.Popen[str]"]:
     return running(on_cpu(CLIENT_CPU, *command), stdout=subprocess.DEVNULL,
                    stderr=subprocess.DEVNULL)
 
 
 @contextlib.contextmanager
-def under_wrk(port: int, command: list[object], counter: str = "") -> Iterator[Service]:
+def under_wrk(port: int, command: list[object]) -> Iterator[Service]:
+    """wrk writes once for each request. A busy server would be late to tell its own count."""
     with running(on_cpu(SERVER_CPU, *command)) as server:
         await_port(port)
-        with client("wrk", "-t1", "-c16", "-d1h", f"http://127.0.0.1:{port}/"):
-            yield Service(server.pid, lambda: number_after(counter, fetch(port, "/count")))
+        with client("wrk", "-t1", "-c16", "-d1h", f"http://127.0.0.1:{port}/") as wrk:
+            counters = Path(f"/proc/{wrk.pid}/io")
+            yield Service(server.pid, lambda: number_after("syscw: ", counters.read_text()))
 
 
 def nginx_command(port: int, answer: str, more: str = "") -> list[object]:
     (SCRATCH / f"nginx-{port}.conf").write_text(f"""
         daemon off; master_process off; pid nginx-{port}.pid; events {{}}
         http {{ access_log off; keepalive_requests 1000000000; {more}
-            server {{ listen 127.0.0.1:{port};
-                location / {{ {answer} }} location /count {{ stub_status; }} }} }}""")
+            server {{ listen 127.0.0.1:{port}; location / {{ {answer} }} }} }}""")
     return ["/usr/sbin/nginx", "-p", SCRATCH, "-c", f"nginx-{port}.conf", "-e", "stderr"]
 
 
 def nginx(answer: str = 'return 200 "ok";', more: str = "") -> ContextManager[Service]:
     port = free_port()
-    return under_wrk(port, nginx_command(port, answer, more), r"requests\s+\d+ \d+ ")
+    return under_wrk(port, nginx_command(port, answer, more))
 
 
 @contextlib.contextmanager
@@ -124,9 +121,6 @@ def postgresql(connections: int) -> Iterator[Service]:
     login = ["-h", "127.0.0.1", "-p", str(port), "-U", "postgres", "postgres"]
     run = functools.partial(subprocess.run, check=True, capture_output=True, text=True, cwd="/")
 
-    def query(text: str) -> str:
-        return str(run([programs / "psql", "-Atc", text, *login]).stdout)
-
     run(["install", "-d", "-o", "postgres", data])
     run([programs / "initdb", "--no-sync", "-D", data], user="postgres")
     script.write_text("\\set id random(1, 100000)\n"
@@ -137,14 +131,17 @@ def postgresql(connections: int) -> Iterator[Service]:
         while subprocess.run([programs / "pg_isready", "-q", *login[:-1]]).returncode:
             time.sleep(0.05)
         run([programs / "pgbench", "-i", *login])
-        query("create sequence done")
+        run([programs / "psql", "-c", "create sequence done", *login])
         with client(programs / "pgbench", "-n", "-T", 3600, "-c", connections, "-f", script,
-                    *login):
+                    *login), running([programs / "psql", "-At", *login]) as psql:
+            def query(text: str) -> int:
+                return int(ask(psql, text + ";")[0])
+
             time.sleep(0.5)
             backend = query("select min(pid) from pg_stat_activity "
                             "where application_name = 'pgbench'")
-            yield Service(int(backend) if connections == 1 else server.pid,
-                          lambda: int(query("select last_value from done")))
+            yield Service(backend if connections == 1 else server.pid,
+                          lambda: query("select last_value from done"))
         # Its children are in process groups of their own.
         run([programs / "pg_ctl", "-D", data, "-m", "immediate", "-W", "stop"], user="postgres")
         server.wait()
@@ -173,24 +170,26 @@ def measure_row(settings: Settings, service: Service,
 
 
 def measure(settings: Settings) -> None:
-    floor = empty_hooks("empty hooks", *SWITCH_HOOKS, "sock_send_length", "sk_data_ready",
-                        "sys_exit")
-    usual = [OURS, NO_LOOPS, floor, OFFCPUTIME, PERF]
-    columns: list[Optional[Tracer]] = [*usual, py_spy()]
-    rows: list[tuple[str, Callable[[], ContextManager[Service]], list[Optional[Tracer]]]] = [
-        ("redis, 1 connection", lambda: redis(1), [*usual]),
-        ("redis, 50 connections", lambda: redis(50), [*usual]),
-        ("nginx", nginx, [*usual]),
-        ("nginx, proxying", proxy, [*usual]),
-        ("PostgreSQL, 1 connection", lambda: postgresql(1), [*usual]),
-        ("PostgreSQL, 8 connections", lambda: postgresql(8), [OURS, NO_LOOPS, floor]),
-        ("Go", go, [*usual]),
-        ("Python, 50 frames deep", python, columns),
-        ("Python, with longer requests", lambda: python(keys=4000), columns),
+    always = (*SWITCH_HOOKS, "sock_send_length", "sk_data_ready")
+    floor = empty_hooks("empty hooks", *always)
+    loop: Columns = [OURS, NO_LOOPS, empty_hooks("empty hooks", *always, "sys_exit"), OFFCPUTIME,
+                     PERF, None]
+    threads: Columns = [OURS, None, floor, OFFCPUTIME, PERF, None]
+    rows: list[tuple[str, Callable[[], ContextManager[Service]], Columns]] = [
+        ("redis, 1 connection", lambda: redis(1), loop),
+        ("redis, 50 connections", lambda: redis(50), loop),
+        ("nginx", nginx, loop),
+        ("nginx, proxying", proxy, loop),
+        ("PostgreSQL, 1 connection", lambda: postgresql(1), threads),
+        ("PostgreSQL, 8 connections", lambda: postgresql(8), [*loop[:3], None, None, None]),
+        ("Go", go, threads),
+        ("Python, 50 frames deep", python, [*threads[:-1], py_spy()]),
+        ("Python, with longer requests", lambda: python(keys=4000), [*threads[:-1], py_spy()]),
     ]
-    print_heading("% of throughput lost", "requests a second", *(t.name for t in usual), "py-spy")
-    for name, start, candidates in rows:
-        tracers = [tracer for tracer in candidates if tracer and settings.wants(name, tracer.name)]
+    print_heading("% of throughput lost", "requests a second",
+                  *(tracer.name for tracer in loop if tracer), "py-spy")
+    for name, start, columns in rows:
+        tracers = [tracer for tracer in columns if tracer and settings.wants(name, tracer.name)]
         if not tracers:
             continue
         with start() as service:

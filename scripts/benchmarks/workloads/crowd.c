@@ -87,8 +87,12 @@ static void *mix(void *number)
 			usleep(30);
 		else if (draw < 950)
 			usleep(50 + draw % 200);
+		else if (draw < 958)
+			usleep(1001);
+		else if (draw < 968)
+			usleep(1002);
 		else if (draw < 997)
-			usleep(1000);
+			usleep(1003);
 		else
 			usleep(4000);
 	}

@@ -1,6 +1,5 @@
 """deep_server.py PORT KEYS: a threaded server that answers with so much JSON, 50 frames deep."""
 import contextlib
-import itertools
 import json
 import socket
 import sys
@@ -9,14 +8,13 @@ from typing import Callable
 
 Handler = Callable[[socket.socket], None]
 
-requests = itertools.count()
 keys = range(int(sys.argv[2]))
 
 
 def serve(connection: socket.socket) -> None:
     with connection, contextlib.suppress(ConnectionError):
         while connection.recv(4096):
-            body = json.dumps([next(requests), {str(key): key for key in keys}]).encode()
+            body = json.dumps({str(key): key for key in keys}).encode()
             head = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body)
             connection.sendall(head + body)
 

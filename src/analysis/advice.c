@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "analysis/steps.h"
-#include "classify/terms.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 #define CLASS(name) (1U << CLASS_##name)
 #define SPAWNING (CLASS(CHILD) | CLASS(PIPE))

@@ -3,9 +3,8 @@
 
 #include "analysis/phrases.h"
 #include "analysis/steps.h"
-#include "classify/terms.h"
 #include "common/text.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 #define THIN_SAMPLES 10
 #define NOTABLE_RUNQUEUE_SHARE 0.05

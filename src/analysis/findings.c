@@ -2,7 +2,7 @@
 #include <stddef.h>
 
 #include "analysis/steps.h"
-#include "classify/terms.h"
+#include "profile/terms.h"
 
 /* What its waker was doing is shown if that is known for this much of a finding. */
 #define KNOWN_SHARE 0.1

@@ -3,7 +3,7 @@
 
 #include "analysis/steps.h"
 #include "profile/rows.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 /* A child that is waited for through less of its life leads a life of its own. */
 #define AWAITED_SHARE 0.5

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analysis/survey.h"
-#include "classify/terms.h"
+#include "profile/terms.h"
 
 #define LAUNCHER_WAITS 3.5 /* to start the child, for it to end, and one that a signal cut */
 #define LONG_SLEEP_NS (500 * NS_PER_MS)

@@ -1,7 +1,7 @@
 #include "analysis/phrases.h"
 
 #include "common/text.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 #define NAME_COLUMNS 56
 

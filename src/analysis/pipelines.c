@@ -1,6 +1,6 @@
 /* Stages of a pipeline wait for the slowest, as a future does for its job: that is the cause. */
 #include "analysis/steps.h"
-#include "classify/terms.h"
+#include "profile/terms.h"
 
 #define MOST_STAGES 16
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "analysis/steps.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 enum tier {
 	TIER_INSIGNIFICANT,

@@ -1,7 +1,7 @@
 #include "analysis/survey.h"
 
 #include "analysis/parked.h"
-#include "classify/terms.h"
+#include "profile/terms.h"
 
 /* Without lines, any lock in the function would pass for its turn: too many, around an accept. */
 static bool is_intake(const struct cause *cause)

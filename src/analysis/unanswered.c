@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "analysis/steps.h"
-#include "classify/terms.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 static bool keeps_client_waiting(const GPtrArray *threads)
 {

@@ -3,7 +3,7 @@
 
 #include "analysis/steps.h"
 #include "common/text.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 #define LONG_POLL_NS NS_PER_S
 #define LONG_POLL_SHARE 0.9

@@ -1,8 +1,8 @@
 #include <sys/syscall.h>
 
 #include "classify/resources.h"
-#include "classify/terms.h"
 #include "classify/variants.h"
+#include "profile/terms.h"
 
 static void apply(const struct conclusion *conclusion, const struct facts *facts,
 		  struct cause *cause)

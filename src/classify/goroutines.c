@@ -2,9 +2,8 @@
 #include <string.h>
 
 #include "classify/asynchronous.h"
-#include "classify/terms.h"
 #include "classify/variants.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 #define KIND(name) (1U << GOROUTINE_##name)
 #define RECEIVING (KIND(CHANNEL) | KIND(SELECT) | KIND(COND))

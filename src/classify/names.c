@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "classify/resources.h"
-#include "classify/terms.h"
+#include "profile/terms.h"
 
 #define ANY_CALL (~0U)
 #define PARKS (CALL(FUTEX) | CALL(SEMAPHORE) | CALL(POLL))

@@ -4,9 +4,8 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "classify/terms.h"
 #include "common/text.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 #define MAPPED_IPV4_OFFSET 12
 

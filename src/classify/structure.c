@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 
 #include "classify/resources.h"
-#include "classify/terms.h"
 #include "common/text.h"
+#include "profile/terms.h"
 
 #define TYPE(type) (1U << FILE_##type)
 #define CONTENDED_MUTEX 2

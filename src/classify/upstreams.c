@@ -2,7 +2,7 @@
 
 #include "classify/resources.h"
 #include "classify/variants.h"
-#include "profile/upstream.h"
+#include "profile/terms.h"
 
 struct cause peer_cause(const struct peer *peer)
 {

@@ -223,10 +223,8 @@ static void weigh_unreadable(struct program *program, const struct thread_captur
 		return;
 	program->unreadable_ns += capture->running_ns + capture->blocked_ns;
 	if (matters || program->unreadable_ns >= MAX(NOTABLE_SUM_NS, program->running_ns / 100))
-		program_notice(program,
-			       "Some %s frames could not be read; their time is under "
-			       "[unreadable %s frame].",
-			       language->name, language->name);
+		program_notice(program, "Some %s frames could not be read; their time is under %s.",
+			       language->name, unreadable_marker(language));
 }
 
 struct runtime_hint program_stack(struct program *program, const struct thread_capture *capture,

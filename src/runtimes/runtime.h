@@ -97,7 +97,10 @@ struct walk *walk_prepare(struct program *program);
 /* Appends all native frames, and their marker. */
 void weave_native(struct program *program, const struct weaving *weaving, GPtrArray *frames);
 
-/* Appends a language's frame, or "[unreadable NAME frame]". */
+/* "[unreadable NAME frame]" */
+const char *unreadable_marker(const struct language *language);
+
+/* Appends a language's frame, or that marker. */
 void weave_frame(struct program *program, const struct language *language,
 		 const struct walk_frame *frame, GPtrArray *frames);
 

@@ -42,12 +42,15 @@ void weave_native(struct program *program, const struct weaving *weaving, GPtrAr
 		g_ptr_array_add(frames, (gpointer)weaving->native_end);
 }
 
+const char *unreadable_marker(const struct language *language)
+{
+	return text_interned("[unreadable %s frame]", language->name);
+}
+
 static void append_unreadable(struct program *program, const struct language *language,
 			      GPtrArray *frames)
 {
-	g_autofree char *text = g_strdup_printf("[unreadable %s frame]", language->name);
-
-	g_ptr_array_add(frames, (gpointer)frame_marker(text));
+	g_ptr_array_add(frames, (gpointer)frame_marker(unreadable_marker(language)));
 	program->unreadable = language;
 }
 

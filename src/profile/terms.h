@@ -1,6 +1,6 @@
 /*
- * The words by which the analysis knows a cause; profile/upstream.h has those of upstreams.
- * Recordings hold them, so rewording one changes the verdicts on older recordings.
+ * The words by which the analysis knows a cause. Recordings hold them, so rewording one changes the
+ * verdicts on older recordings.
  */
 #pragma once
 
@@ -20,6 +20,13 @@
 #define GROUP_OF_ROW_LOCKS "a row lock"
 #define GROUP_OF_IDLE_CPUS "an idle CPU to wake up"
 #define GROUP_OF_FREE_MEMORY "free memory or swap"
+
+/* Of asynchronous causes. */
+#define CALL_OF_CONNECT "connect"
+#define CALL_OF_REQUEST "send"
+#define GROUP_OF_MUTEXES "a mutex"
+#define GROUP_OF_UNANSWERED "an answer from this process"
+#define REASON_ONE_WAY "a one-way stream, which expects no reply"
 
 /* Parts of a resource. */
 #define CLIENT_PREFIX "a client of "
@@ -64,4 +71,21 @@ static inline bool calls_poll(const struct cause *cause)
 static inline bool calls_futex(const struct cause *cause)
 {
 	return !g_strcmp0(cause->call, "futex");
+}
+
+/* Asynchronous causes without a call are goroutines' own waits. */
+static inline bool is_upstream(const struct cause *cause)
+{
+	return cause->asynchronous && cause->call;
+}
+
+static inline bool is_connect(const struct cause *cause)
+{
+	return !g_strcmp0(cause->call, CALL_OF_CONNECT);
+}
+
+/* Time that no reply had ended yet has no waker. */
+static inline bool is_answered(const struct cause *cause)
+{
+	return cause->waker_kind != WAKER_UNKNOWN;
 }

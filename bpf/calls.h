@@ -19,6 +19,7 @@ struct polled {
 struct draft {
 	struct wait_record record;
 	union {
+		struct user_regs registers;
 		struct polled polled[MAX_POLLED];
 		__u8 selected[2][MAX_SELECTED / 8]; /* to read, to write */
 		__u64 tree[TREE_DEPTH];		    /* epoll items yet to be visited */
@@ -245,7 +246,7 @@ static __always_inline struct draft *draft_begin(const struct thread_state *stat
 	record->header = state->identity;
 	record->header.context = context;
 	name_copy(record->name, task);
-	registers_read(task, record);
+	registers_read(task, record, &draft->registers);
 	record->viewpoint = viewpoint_digest(task);
 	draft->in_loop = state->loop.key && record->registers.value[REG_SP] < state->loop.sp;
 	return draft;

@@ -16,20 +16,21 @@ static __always_inline struct pt_regs *regs_of(struct task_struct *task)
 	return (struct pt_regs *)bpf_task_pt_regs(task);
 }
 
-static __always_inline void registers_read(struct task_struct *task, struct wait_record *record)
+/* `from` is room for the kernel's copy, which would take a third of a program's stack. */
+static __always_inline void registers_read(struct task_struct *task, struct wait_record *record,
+					   struct user_regs *from)
 {
 	__u64 *to = record->registers.value;
-	struct user_regs from;
 
-	bpf_probe_read_kernel(&from, sizeof(from), regs_of(task));
-	to[REG_AX] = from.ax, to[REG_DX] = from.dx, to[REG_CX] = from.cx, to[REG_BX] = from.bx;
-	to[REG_SI] = from.si, to[REG_DI] = from.di, to[REG_BP] = from.bp, to[REG_SP] = from.sp;
-	to[REG_8] = from.r8, to[REG_9] = from.r9, to[REG_10] = from.r10, to[REG_11] = from.r11;
-	to[REG_12] = from.r12, to[REG_13] = from.r13, to[REG_14] = from.r14, to[REG_15] = from.r15;
-	to[REG_IP] = from.ip;
+	bpf_probe_read_kernel(from, sizeof(*from), regs_of(task));
+	to[REG_AX] = from->ax, to[REG_DX] = from->dx, to[REG_CX] = from->cx, to[REG_BX] = from->bx;
+	to[REG_SI] = from->si, to[REG_DI] = from->di, to[REG_BP] = from->bp, to[REG_SP] = from->sp;
+	to[REG_8] = from->r8, to[REG_9] = from->r9, to[REG_10] = from->r10, to[REG_11] = from->r11;
+	to[REG_12] = from->r12, to[REG_13] = from->r13, to[REG_14] = from->r14;
+	to[REG_15] = from->r15, to[REG_IP] = from->ip;
 	record->registers.thread_pointer = task->thread.fsbase;
 	/* A 32-bit process numbers its calls otherwise. */
-	record->syscall = (__u16)from.cs == USER_CS_64 ? (__s32)from.orig_ax : -1;
+	record->syscall = (__u16)from->cs == USER_CS_64 ? (__s32)from->orig_ax : -1;
 }
 
 /* One of the first three arguments of the function that a kprobe is on. */

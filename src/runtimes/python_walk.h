@@ -230,7 +230,8 @@ WALK_INLINE void python_lay_trail(struct walk *walk, __u64 thread)
 
 /*
  * Tries one pthread key. The thread state is the value that names this thread; the number of its
- * key is kept at an offset that changes between patch releases.
+ * key is kept at an offset that changes between patch releases. From 3.15 it is a thread-local
+ * variable instead, and those of the program and its first libraries lie below the thread pointer.
  */
 WALK_INLINE int python_find_thread(struct walk *walk)
 {
@@ -238,7 +239,10 @@ WALK_INLINE int python_find_thread(struct walk *walk)
 	struct python_cursor *cursor = python_cursor(walk);
 	__u64 self = walk->registers.thread_pointer, key = cursor->key++, slot = key * 8, thread;
 
-	if (cursor->is_glibc) {
+	if (layout->minor >= 15) {
+		cursor->keys = self;
+		slot = -slot - 8;
+	} else if (cursor->is_glibc) {
 		if (key % GLIBC_KEYS_A_BLOCK == 0)
 			cursor->keys = walk_word(walk, self + GLIBC_KEY_BLOCKS +
 							       key / GLIBC_KEYS_A_BLOCK * 8);

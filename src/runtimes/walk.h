@@ -8,7 +8,7 @@
  * Each returns an enum walk_status, and `step` is called while that is WALK_MORE. A step holds no
  * long loop: the verifier checks it once, and its cost is paid at every start. BPF allows eight
  * nested calls, of which the hook has used five on reaching `step`; WALK_INLINE costs none. They
- * share 512 bytes of stack, of which a walker may use 128, so structures go in `scratch`.
+ * share 512 bytes of stack, of which a walker may use 256, so structures go in `scratch`.
  */
 #pragma once
 

@@ -12,7 +12,7 @@ from languages import language_stack, notices_with, site_of, slow_after_first, w
 from terminal import Watch
 from toolchains import build, conda_prefix
 
-VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 UNREADABLE = "[unreadable Python frame]"
 
 

@@ -17,7 +17,7 @@ PYTHON_TEXT = "import time\n{naps}\n{calls}", "def nap{}(): time.sleep(0.0012)"
 PROGRAMS = {
     "naps.c": C,
     "naps.py": (*PYTHON_TEXT, lambda path: [PYTHON, path]),
-    "newest.py": (*PYTHON_TEXT, lambda path: [conda_prefix("python=3.14") / "bin/python3", path]),
+    "newest.py": (*PYTHON_TEXT, lambda path: [conda_prefix("python=3.15") / "bin/python3", path]),
     "naps.pl": ("\n{naps}\n{calls}", "sub nap{} {{ select(undef, undef, undef, 0.0012); }}",
                 lambda path: ["perl", path]),
 }

@@ -18,14 +18,15 @@
 #define STRATUM_BITS 12
 #define STRATA (1 << STRATUM_BITS)
 #define CANDIDATES_A_STACK 8
+#define STALE_FACTOR 4
 
-/* Waits this long may draw on half the rate however many short ones there are. */
+/* Waits this long share the rate with shorter ones, from a budget of their own. */
 #define LONG_WAIT_NS 10000000ULL
 
 /* Shared by all CPUs without a lock: a lost update only gives one stack for free. */
 struct budget {
 	__u64 paid_at; /* when the stacks taken so far will have been paid for */
-	__u64 reserve_paid_at;
+	__u64 owed_ns; /* for those of a budget that shares its rate */
 };
 
 /*
@@ -35,6 +36,7 @@ struct budget {
 struct stride {
 	__s64 progress;
 	__u64 point, length;
+	__u64 longest; /* since it was last begun afresh */
 };
 
 /*
@@ -62,13 +64,14 @@ PURE __u64 budget_threshold(const struct budget *budget, const volatile struct s
 					   MOST_DOUBLINGS);
 }
 
-PURE void budget_pay(__u64 *paid_at, const volatile struct settings *settings, __u64 now,
+PURE void budget_pay(struct budget *budget, const volatile struct settings *settings, __u64 now,
 		     __u64 cost_ns)
 {
 	__u64 earliest = time_between(settings->burst_ns, now);
 	__u64 latest = now + ((MOST_DOUBLINGS + 1ULL) << settings->step_shift);
 
-	*paid_at = least((*paid_at > earliest ? *paid_at : earliest) + cost_ns, latest);
+	budget->paid_at =
+		least(earliest + time_between(earliest, budget->paid_at) + cost_ns, latest);
 }
 
 PURE __u64 budget_price(const volatile struct settings *settings, __u64 frames)
@@ -76,16 +79,18 @@ PURE __u64 budget_price(const volatile struct settings *settings, __u64 frames)
 	return settings->stack_cost_ns * (FRAMES_A_STACK + frames) / FRAMES_A_STACK;
 }
 
-/* Whether a wait under the threshold is to be taken all the same. */
-PURE int reserve_admits(const struct budget *budget, __u64 now, __u64 length)
+/*
+ * Each of two budgets that share one rate pays for the other's stacks too, but for no more than it
+ * takes itself. So each is sure of half, and a rush on one does not raise the other's threshold.
+ */
+PURE void budget_pay_shared(struct budget *budget, struct budget *other,
+			    const volatile struct settings *settings, __u64 now, __u64 price_ns)
 {
-	return length >= LONG_WAIT_NS && budget->reserve_paid_at <= now;
-}
+	__u64 instalment_ns = least(budget->owed_ns, price_ns);
 
-PURE void reserve_pay(struct budget *budget, const volatile struct settings *settings, __u64 now,
-		      __u64 price_ns)
-{
-	budget_pay(&budget->reserve_paid_at, settings, now, 2 * price_ns);
+	budget->owed_ns = time_between(instalment_ns, budget->owed_ns);
+	other->owed_ns = least(other->owed_ns + price_ns, settings->burst_ns);
+	budget_pay(budget, settings, now, price_ns + instalment_ns);
 }
 
 #ifdef __bpf__
@@ -111,8 +116,13 @@ PURE __u64 stride_weigh(struct stride *stride, __u64 length, __u64 threshold)
 
 	if (length >= threshold)
 		return length;
-	if (!stride->length)
+	/* A stride from a moment's high threshold would hold up its row for the whole window. */
+	if (!stride->longest || stride->longest > STALE_FACTOR * threshold) {
+		stride->progress = 0;
+		stride->longest = 0;
 		stride_begin(stride, threshold);
+	}
+	stride->longest += time_between(stride->longest, threshold);
 	stride->progress += (__s64)length;
 	/* A wait is shorter than a new stride, so it holds at most three points. */
 	for (int i = 0; i < 3 && stride->progress > (__s64)stride->point; i++) {

@@ -42,7 +42,7 @@ int on_sample(void *hook)
 	draft->record.header.time = now;
 	draft->record.weight_ns = weight_ns;
 	capture_send(hook, &draft->record, task, payer);
-	budget_pay(&payer->paid_at, &settings, now,
+	budget_pay(payer, &settings, now,
 		   capture_price(&draft->record, minor ? MINOR_SAMPLE_STACKS : 1));
 	return 0;
 }

@@ -85,7 +85,7 @@ static __always_inline void wait_describe(struct draft *draft, struct thread_sta
 /* Returns its price. */
 static __always_inline __u64 wait_take(void *hook, struct thread_state *state,
 				       struct task_struct *task, const struct absence *absence,
-				       __u64 now, __u64 weight_ns)
+				       __u64 now, __u64 weight_ns, struct budget *payer)
 {
 	struct draft *draft = draft_begin(state, task, CONTEXT_RESUME);
 	struct wait_record *record;
@@ -107,7 +107,7 @@ static __always_inline __u64 wait_take(void *hook, struct thread_state *state,
 		record->waker_syscall = state->waking.syscall;
 	}
 	holder_find(record, task);
-	if (capture_send(hook, record, task, &budget))
+	if (capture_send(hook, record, task, payer))
 		state->account.totals.lost_ns += weight_ns;
 	return capture_price(record, 1);
 }
@@ -132,22 +132,20 @@ static __always_inline void wait_offer(void *hook, struct thread_state *state,
 				       struct task_struct *task, const struct absence *absence,
 				       __u64 now)
 {
-	__u64 threshold = budget_threshold(&budget, &settings, now);
-	__u64 weight_ns = absence->blocked_ns + absence->runqueue_ns, price_ns;
-	/* Part of a claimed wait is in the profile already, so the rest must follow. */
-	bool is_due = weight_ns >= threshold || state->claimed == state->account.sequence - 2;
-	bool from_reserve = !is_due && reserve_admits(&budget, now, weight_ns);
+	__u64 weight_ns = absence->blocked_ns + absence->runqueue_ns;
+	__u64 is_long = weight_ns >= LONG_WAIT_NS;
+	struct budget *payer = &wait_budgets[bounded(is_long, 1)];
+	__u64 threshold = budget_threshold(payer, &settings, now);
 
-	if (!is_due && !from_reserve)
+	/* Part of a claimed wait is in the profile already, so the rest must follow. */
+	if (weight_ns < threshold && state->claimed != state->account.sequence - 2)
 		weight_ns = wait_sample(state, task, weight_ns, threshold);
 	if (!weight_ns)
 		return;
 	if (threshold > counters.threshold_ns)
 		counters.threshold_ns = threshold;
-	price_ns = wait_take(hook, state, task, absence, now, weight_ns);
-	budget_pay(&budget.paid_at, &settings, now, price_ns);
-	if (from_reserve)
-		reserve_pay(&budget, &settings, now, price_ns);
+	budget_pay_shared(payer, &wait_budgets[bounded(!is_long, 1)], &settings, now,
+			  wait_take(hook, state, task, absence, now, weight_ns, payer));
 }
 
 /* Runs as the thread itself, back on a CPU and with its own memory in reach. */

@@ -75,7 +75,7 @@ static __always_inline int capture_send(void *hook, struct wait_record *record,
 
 	if (used > RING_BYTES / 2) {
 		payer->paid_at += time_between(payer->paid_at, now);
-		budget_pay(&payer->paid_at, &settings, now, 1ULL << settings.step_shift);
+		budget_pay(payer, &settings, now, 1ULL << settings.step_shift);
 	}
 	if (used > RING_FULL_BYTES) {
 		count(&counters.lost_records);

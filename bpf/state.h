@@ -59,7 +59,7 @@ const volatile struct settings settings;
 struct controls controls;
 struct counters counters;
 /* Without `used`, clang splits it into fields whose BTF older kernels refuse. */
-static struct budget budget __attribute__((used));
+static struct budget wait_budgets[2] __attribute__((used)); /* by whether a wait is long */
 static struct strata strata __attribute__((used));
 
 /* offcpu's own pid namespace, set by learn_scope. */

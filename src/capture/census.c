@@ -85,12 +85,12 @@ void census_take(struct census *census, u64 now)
 	GHashTableIter each;
 	void *value;
 
-	g_hash_table_iter_init(&each, tasks->processes);
+	g_hash_table_iter_init(&each, tasks->living);
 	while (g_hash_table_iter_next(&each, NULL, &value)) {
 		struct process *process = value;
 		struct thread *thread;
 
-		if (!process->runtime || process->exited_at || process->in_exec)
+		if (!process->runtime || process->in_exec)
 			continue;
 		process->goroutines = process->goroutines ?: goroutines_open(process->program);
 		thread = tasks_thread_of_tid(tasks, process->pid);

@@ -38,6 +38,7 @@ void tasks_init(struct tasks *tasks, const struct capture_sink *sink, struct hoo
 		.symbols = symbols,
 		.program_sink = { configure, notice, tasks },
 		.processes = g_hash_table_new(NULL, NULL),
+		.living = g_hash_table_new(NULL, NULL),
 		.threads = g_hash_table_new(NULL, NULL),
 		.tids = g_hash_table_new(NULL, NULL),
 		.plain_programs = g_hash_table_new(NULL, NULL),
@@ -74,6 +75,7 @@ static struct process *process_add(struct tasks *tasks, const struct process *mo
 	struct process *process = g_memdup2(model, sizeof(*model));
 
 	g_hash_table_insert(tasks->processes, GINT_TO_POINTER(process->pid), process);
+	g_hash_table_add(tasks->living, process);
 	want_probe(tasks, process);
 	tasks->sink->process(tasks->sink->context, process,
 			     live_process(tasks, process->parent_pid));
@@ -190,11 +192,11 @@ void tasks_reread(struct tasks *tasks, bool execs_too)
 	GHashTableIter each;
 	void *any;
 
-	g_hash_table_iter_init(&each, tasks->processes);
+	g_hash_table_iter_init(&each, tasks->living);
 	while (g_hash_table_iter_next(&each, NULL, &any)) {
 		struct process *process = any;
 
-		if (process->exited_at || !proc_is_alive(process->pid))
+		if (!proc_is_alive(process->pid))
 			continue;
 		if (!execs_too) {
 			space_reread(process->space);
@@ -232,6 +234,7 @@ void tasks_exit(struct tasks *tasks, struct thread *thread, u64 time)
 	if (--thread->process->live_threads)
 		return;
 	thread->process->exited_at = time;
+	g_hash_table_remove(tasks->living, thread->process);
 	if (thread->process->runtime)
 		g_hash_table_remove(tasks->plain_programs, thread->process->name);
 	else if (time > thread->process->born_at + PLAIN_AFTER_NS)
@@ -276,7 +279,7 @@ void tasks_probe(struct tasks *tasks, bool all)
 		probe(tasks, process);
 	}
 	g_ptr_array_set_size(tasks->unprobed, 0);
-	g_hash_table_iter_init(&each, tasks->processes);
+	g_hash_table_iter_init(&each, tasks->living);
 	while (all && g_hash_table_iter_next(&each, NULL, &any))
 		if (((struct process *)any)->runtime)
 			probe(tasks, any);

@@ -10,6 +10,7 @@ struct tasks {
 	struct symbols *symbols;
 	struct program_sink program_sink;
 	GHashTable *processes;		     /* by pid: the latest to have it */
+	GHashTable *living;		     /* a set of those that have not exited */
 	GHashTable *threads;		     /* by id */
 	GHashTable *tids;		     /* by tid: the latest to have it */
 	GQueue dead_threads, dead_processes; /* kept a while, as records may still name them */

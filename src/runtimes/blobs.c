@@ -10,7 +10,9 @@ struct key {
 };
 
 struct blobs {
-	GHashTable *parts;    /* GBytes, by part */
+	GHashTable *parts; /* GBytes, by part */
+	GHashTable *inherited,
+		*bequest;     /* the like, never changed: from a parent, and for children */
 	GHashTable *frames;   /* interned frames, by position and flags */
 	GHashTable *complete; /* a set */
 	size_t bytes;
@@ -38,16 +40,32 @@ static void copy_part(gpointer key, gpointer bytes, gpointer table)
 	put(table, key, g_bytes_ref(bytes));
 }
 
-struct blobs *blobs_new(const struct blobs *parent)
+static GHashTable *parts_new(void)
+{
+	return g_hash_table_new_full(key_hash, key_equal, g_free, (GDestroyNotify)g_bytes_unref);
+}
+
+/* One copy serves all the children that are born until the parent learns more. */
+static GHashTable *bequest_of(struct blobs *parent)
+{
+	if (!parent->bequest) {
+		parent->bequest = parts_new();
+		if (parent->inherited)
+			g_hash_table_foreach(parent->inherited, copy_part, parent->bequest);
+		g_hash_table_foreach(parent->parts, copy_part, parent->bequest);
+	}
+	return g_hash_table_ref(parent->bequest);
+}
+
+struct blobs *blobs_new(struct blobs *parent)
 {
 	struct blobs *blobs = g_new0(struct blobs, 1);
 
-	blobs->parts =
-		g_hash_table_new_full(key_hash, key_equal, g_free, (GDestroyNotify)g_bytes_unref);
+	blobs->parts = parts_new();
 	blobs->frames = g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
 	blobs->complete = g_hash_table_new_full(key_hash, key_equal, g_free, NULL);
 	if (parent) {
-		g_hash_table_foreach(parent->parts, copy_part, blobs->parts);
+		blobs->inherited = bequest_of(parent);
 		blobs->bytes = parent->bytes;
 	}
 	return blobs;
@@ -58,16 +76,25 @@ void blobs_free(struct blobs *blobs)
 	if (!blobs)
 		return;
 	g_hash_table_unref(blobs->parts);
+	g_clear_pointer(&blobs->inherited, g_hash_table_unref);
+	g_clear_pointer(&blobs->bequest, g_hash_table_unref);
 	g_hash_table_unref(blobs->frames);
 	g_hash_table_unref(blobs->complete);
 	g_free(blobs);
+}
+
+static GBytes *part_at(const struct blobs *blobs, const struct key *key)
+{
+	GBytes *own = g_hash_table_lookup(blobs->parts, key);
+
+	return own || !blobs->inherited ? own : g_hash_table_lookup(blobs->inherited, key);
 }
 
 void blobs_add(struct blobs *blobs, const struct walk_blob *blob)
 {
 	struct key key = { blob->code, blob->tag, blob->part };
 	g_autoptr(GBytes) bytes = g_bytes_new(blob->bytes, MIN(blob->size, WALK_MAX_BLOB));
-	GBytes *old = g_hash_table_lookup(blobs->parts, &key);
+	GBytes *old = part_at(blobs, &key);
 
 	if (old && g_bytes_equal(old, bytes))
 		return;
@@ -75,13 +102,14 @@ void blobs_add(struct blobs *blobs, const struct walk_blob *blob)
 		blobs->bytes -= g_bytes_get_size(old);
 		g_hash_table_remove_all(blobs->frames);
 	}
+	g_clear_pointer(&blobs->bequest, g_hash_table_unref);
 	blobs->bytes += g_bytes_get_size(bytes);
 	put(blobs->parts, &key, g_steal_pointer(&bytes));
 }
 
 GBytes *blobs_find(struct blobs *blobs, const struct walk_frame *frame, u32 part)
 {
-	return g_hash_table_lookup(blobs->parts, &(struct key){ frame->code, frame->tag, part });
+	return part_at(blobs, &(struct key){ frame->code, frame->tag, part });
 }
 
 bool blobs_full(const struct blobs *blobs)

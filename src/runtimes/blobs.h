@@ -6,8 +6,8 @@
 
 struct blobs;
 
-/* An empty store, or with `parent` a copy of its blobs. */
-struct blobs *blobs_new(const struct blobs *parent);
+/* An empty store, or with `parent` one that starts with its blobs. */
+struct blobs *blobs_new(struct blobs *parent);
 
 void blobs_free(struct blobs *blobs);
 

@@ -9,7 +9,7 @@
 
 struct sampler {
 	struct settings settings;
-	struct budget budget;
+	struct budget budgets[2];
 	struct strata strata;
 	u64 now, taken, looks;
 	u64 call, place, frames; /* of the next wait */
@@ -29,11 +29,11 @@ static u64 offer(struct sampler *sampler, u64 thread, u64 after, u64 length)
 {
 	const struct settings *settings = &sampler->settings;
 	u64 now = sampler->now += after, price = budget_price(settings, sampler->frames);
-	u64 threshold = budget_threshold(&sampler->budget, settings, now), weight = length;
+	bool is_long = length >= LONG_WAIT_NS;
+	struct budget *payer = &sampler->budgets[is_long];
+	u64 threshold = budget_threshold(payer, settings, now), weight = length;
 
-	if (length < threshold && reserve_admits(&sampler->budget, now, length)) {
-		reserve_pay(&sampler->budget, settings, now, price);
-	} else if (length < threshold) {
+	if (length < threshold) {
 		weight =
 			strata_nominate(&sampler->strata, thread, sampler->call, length, threshold);
 		sampler->looks += !!weight;
@@ -43,7 +43,7 @@ static u64 offer(struct sampler *sampler, u64 thread, u64 after, u64 length)
 					      threshold);
 	}
 	if (weight) {
-		budget_pay(&sampler->budget.paid_at, settings, now, price);
+		budget_pay_shared(payer, &sampler->budgets[!is_long], settings, now, price);
 		sampler->taken++;
 	}
 	return weight;
@@ -156,6 +156,43 @@ static void test_alike_sites(void)
 	g_assert_cmpfloat(sqrt(squares / runs / sites), <, 0.025);
 }
 
+/* Each second a herd of threads wakes, while one thread makes short waits at several sites. */
+static void test_short_waits_beside_a_herd(void)
+{
+	const int runs = 10, sites = 8;
+	double squares = 0;
+
+	for (int run = 0; run < runs; run++) {
+		g_autofree struct sampler *sampler = sampler_new(RATE);
+		g_autofree double *errors = g_new0(double, sites);
+		const u64 length = 100 * NS_PER_US;
+
+		for (int i = 0; i < 100000; i++) {
+			for (int thread = 1; thread <= 2000 && i % 10000 == 0; thread++)
+				offer(sampler, thread % 50, 0, NS_PER_S);
+			sampler->place = random_below(sites);
+			errors[sampler->place] +=
+				(double)offer(sampler, 0, length, length) - (double)length;
+			sampler->place = 0;
+		}
+		for (int site = 0; site < sites; site++)
+			squares += pow(errors[site] * sites / (10.0 * NS_PER_S), 2);
+	}
+	g_test_message("out by %.1f%%", 100 * sqrt(squares / runs / sites));
+	g_assert_cmpfloat(sqrt(squares / runs / sites), <, 0.03);
+}
+
+static void test_stride_follows_a_falling_threshold(void)
+{
+	struct stride stride = { 0 };
+	u64 sum = 0;
+
+	stride_weigh(&stride, NS_PER_US, 60 * NS_PER_S);
+	for (int i = 0; i < 100000; i++)
+		sum += stride_weigh(&stride, NS_PER_US, NS_PER_MS);
+	g_assert_cmpfloat_with_epsilon((double)sum, 100.0 * NS_PER_MS, 1.5 * NS_PER_MS);
+}
+
 /* However many short waits there are, and however high they drive the threshold. */
 static void test_long_waits_never_missed(void)
 {
@@ -170,7 +207,7 @@ static void test_long_waits_never_missed(void)
 			offer(sampler, random_below(MOST_THREADS), 10 * NS_PER_US,
 			      1 + random_below(LONG_WAIT_NS - 1));
 		is_above = length >=
-			   budget_threshold(&sampler->budget, &sampler->settings, sampler->now);
+			   budget_threshold(sampler->budgets, &sampler->settings, sampler->now);
 		*(is_above ? &above_threshold : &below) += 1;
 		g_assert_cmpuint(offer(sampler, 0, 0, length), ==, length);
 	}
@@ -188,8 +225,8 @@ static void test_rate_held(void)
 
 		while (sampler->now < START + 5 * NS_PER_S)
 			offer(sampler, random_below(threads), gap, random_length(bits));
-		/* The burst, and the debt that raises the threshold. */
-		g_assert_cmpuint(sampler->taken, <=, (5 + 2) * rate + (MOST_DOUBLINGS + 1) * 32);
+		/* A burst, half of another, and the debts that raise two thresholds. */
+		g_assert_cmpuint(sampler->taken, <=, (5 + 3) * rate + (MOST_DOUBLINGS + 1) * 64);
 		early = sampler->taken;
 		while (sampler->now < START + 15 * NS_PER_S)
 			offer(sampler, random_below(threads), gap, random_length(bits));
@@ -198,7 +235,7 @@ static void test_rate_held(void)
 	}
 }
 
-/* Many threads queueing for one lock make long waits, which draw on the reserve. */
+/* Many threads queueing for one lock make long waits, which have a budget of their own. */
 static void test_deep_stacks_are_fewer(void)
 {
 	for (u64 length = NS_PER_MS; length < NS_PER_S; length *= 4) {
@@ -232,6 +269,8 @@ int main(int argc, char **argv)
 	g_test_add_data_func("/budget/unbiased/many-threads", GSIZE_TO_POINTER(600), test_unbiased);
 	g_test_add_func("/budget/sites-nearly-exact", test_sites_nearly_exact);
 	g_test_add_func("/budget/alike-sites", test_alike_sites);
+	g_test_add_func("/budget/beside-a-herd", test_short_waits_beside_a_herd);
+	g_test_add_func("/budget/falling-threshold", test_stride_follows_a_falling_threshold);
 	g_test_add_func("/budget/long-waits-never-missed", test_long_waits_never_missed);
 	g_test_add_func("/budget/rate-held", test_rate_held);
 	g_test_add_func("/budget/deep-stacks-are-fewer", test_deep_stacks_are_fewer);

@@ -259,6 +259,7 @@ enum wait_flag {
 	WAIT_LOOP = 1 << 9,	 /* it is an event loop's own */
 	WAIT_MORE_FILES = 1 << 10,
 	WAIT_LISTENS = 1 << 11, /* one of its files is a listener */
+	WAIT_BRIEF = 1 << 12,	/* a reading has described it, and the record ends at `kernel` */
 	WAIT_KERNEL_THREAD = 1 << 15,
 };
 

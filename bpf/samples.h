@@ -41,7 +41,7 @@ int on_sample(void *hook)
 	draft->record.header.kind = RECORD_SAMPLE;
 	draft->record.header.time = now;
 	draft->record.weight_ns = weight_ns;
-	capture_send(hook, &draft->record, task, payer);
+	capture_send(hook, &draft->record, task, payer, false);
 	budget_pay(payer, &settings, now,
 		   capture_price(&draft->record, minor ? MINOR_SAMPLE_STACKS : 1));
 	return 0;

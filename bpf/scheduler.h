@@ -82,6 +82,12 @@ static __always_inline void wait_describe(struct draft *draft, struct thread_sta
 		call_describe(draft, task, context);
 }
 
+/* Whether a reading has described the wait that has just ended. */
+static __always_inline bool was_claimed(const struct thread_state *state)
+{
+	return state->claimed == state->account.sequence - 2;
+}
+
 /* Returns its price. */
 static __always_inline __u64 wait_take(void *hook, struct thread_state *state,
 				       struct task_struct *task, const struct absence *absence,
@@ -107,7 +113,7 @@ static __always_inline __u64 wait_take(void *hook, struct thread_state *state,
 		record->waker_syscall = state->waking.syscall;
 	}
 	holder_find(record, task);
-	if (capture_send(hook, record, task, payer))
+	if (capture_send(hook, record, task, payer, was_claimed(state)))
 		state->account.totals.lost_ns += weight_ns;
 	return capture_price(record, 1);
 }
@@ -138,7 +144,7 @@ static __always_inline void wait_offer(void *hook, struct thread_state *state,
 	__u64 threshold = budget_threshold(payer, &settings, now);
 
 	/* Part of a claimed wait is in the profile already, so the rest must follow. */
-	if (weight_ns < threshold && state->claimed != state->account.sequence - 2)
+	if (weight_ns < threshold && !was_claimed(state))
 		weight_ns = wait_sample(state, task, weight_ns, threshold);
 	if (!weight_ns)
 		return;

@@ -9,6 +9,7 @@
 
 /* What a record with its stacks may need, besides room kept for threads' totals. */
 #define RING_FULL_BYTES (RING_BYTES - RING_BYTES / 8)
+#define RING_CROWDED_BYTES (RING_BYTES - RING_BYTES / 4)
 
 SCRATCH(pages, struct page_record, CONTEXT_SAMPLE + 1);
 
@@ -68,7 +69,8 @@ __noinline int stacks_send(struct wait_record *record)
 
 /* Returns 0 if the record was sent. A filling ring raises the threshold before any is lost. */
 static __always_inline int capture_send(void *hook, struct wait_record *record,
-					struct task_struct *task, struct budget *payer)
+					struct task_struct *task, struct budget *payer,
+					bool is_described)
 {
 	__u64 now = record->header.time, used = ring_used();
 	long size;
@@ -80,6 +82,12 @@ static __always_inline int capture_send(void *hook, struct wait_record *record,
 	if (used > RING_FULL_BYTES) {
 		count(&counters.lost_records);
 		return -1;
+	}
+	/* Thousands of threads can end their open waits at once. */
+	if (used > RING_CROWDED_BYTES && is_described && !(record->flags & WAIT_THROTTLED)) {
+		record->flags |= WAIT_BRIEF;
+		record->file_count = 0;
+		return (int)ring_send(&record->header, offsetof(struct wait_record, kernel), false);
 	}
 	size = bpf_get_stack(hook, record->kernel, sizeof(record->kernel), 0);
 	record->kernel_depth = size > 0 ? size / sizeof(__u64) : 0;

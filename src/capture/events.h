@@ -4,6 +4,8 @@
 #include "bpf/upstream_records.h"
 #include "runtimes/goroutines.h"
 
+#define STACK_LOST "[stack lost]"
+
 struct process {
 	pid_t pid;
 	const char *name, *command; /* interned */

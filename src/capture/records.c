@@ -1,5 +1,6 @@
 #include "capture/records.h"
 
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "capture/machine.h"
@@ -73,6 +74,16 @@ static void on_wait(struct records *records, struct thread *thread, struct wait_
 	}
 }
 
+static void on_brief_wait(struct records *records, struct thread *thread,
+			  const struct record_header *brief)
+{
+	struct wait_record whole = { 0 };
+
+	memcpy(&whole, brief, MIN(brief->size, sizeof(whole)));
+	whole.header.size = sizeof(whole);
+	on_wait(records, thread, &whole);
+}
+
 static void on_thread(struct records *records, struct thread_record *record)
 {
 	const struct capture_sink *sink = records->tasks.sink;
@@ -119,6 +130,8 @@ static void on_thread_event(struct records *records, struct record_header *recor
 		tasks_set_loop(&records->tasks, thread, ((struct loop_record *)record)->key);
 	else if (record->kind == RECORD_STALL && thread->loop_key)
 		sink->stall(sink->context, thread, &((struct stall_record *)record)->turn);
+	else if (record->kind == RECORD_WAIT && ((struct wait_record *)record)->flags & WAIT_BRIEF)
+		on_brief_wait(records, thread, record);
 	else if (record->kind != RECORD_LOOP && record->kind != RECORD_STALL)
 		on_wait(records, thread, (void *)record);
 }

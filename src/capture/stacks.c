@@ -154,7 +154,9 @@ bool stacks_make(struct stacks *stacks, struct wait *wait)
 		return false;
 	drop_parts(stacks, &record->header);
 	if (!stacks->frames->len)
-		g_ptr_array_add(stacks->frames, (void *)frame_marker("[kernel]"));
+		g_ptr_array_add(
+			stacks->frames,
+			(void *)frame_marker(record->flags & WAIT_BRIEF ? STACK_LOST : "[kernel]"));
 	wait->stack = stack_intern((const struct frame *const *)stacks->frames->pdata,
 				   stacks->frames->len);
 	return true;

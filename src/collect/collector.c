@@ -193,12 +193,11 @@ static void add_usage(struct profile *profile, struct track *track,
 	g_array_append_val(profile->usages, usage);
 	totals_add(&track->given, &usage.totals);
 	if (now->lost_ns > track->lost_ns)
-		profile_add_tally(
-			profile,
-			&(struct tally){ .thread = usage.thread,
-					 .cause = cause_unknown(CLASS_OTHER, "[stack lost]"),
-					 .flags = TALLY_ESTIMATED,
-					 .total_ns = now->lost_ns - track->lost_ns });
+		profile_add_tally(profile,
+				  &(struct tally){ .thread = usage.thread,
+						   .cause = cause_unknown(CLASS_OTHER, STACK_LOST),
+						   .flags = TALLY_ESTIMATED,
+						   .total_ns = now->lost_ns - track->lost_ns });
 	track->lost_ns = now->lost_ns;
 }
 

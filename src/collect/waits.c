@@ -41,11 +41,14 @@ static const struct cause *blocked_cause(struct collector *collector, struct tra
 
 	if (record->flags & WAIT_PREEMPTED)
 		return NULL;
-	classify_blocked(wait, &track->memory, &cause);
+	if (!(record->flags & WAIT_BRIEF))
+		classify_blocked(wait, &track->memory, &cause);
 	/* What it waited for was settled when it was first seen; only its end is news. */
 	if (track->open.sequence == record->sequence && track->open.causes[STATE_BLOCKED]) {
 		cause = *track->open.causes[STATE_BLOCKED];
 		classify_waker(wait, &cause);
+	} else if (record->flags & WAIT_BRIEF) {
+		return cause_unknown(CLASS_OTHER, STACK_LOST);
 	}
 	party = counterpart(wait, &cause);
 	if (party->thread && party->thread != wait->thread && cause.idleness != IDLE_ALWAYS &&
@@ -138,6 +141,8 @@ void collect_wait(void *context, const struct wait *wait)
 		this.awaited = awaited_child(wait, blocked);
 	if (record->runqueue_ns) {
 		classify_runqueue(wait, &queued);
+		if (record->flags & WAIT_BRIEF && (blocked || this.causes[STATE_RUNQUEUE]))
+			queued.stack = (blocked ?: this.causes[STATE_RUNQUEUE])->stack;
 		this.causes[STATE_RUNQUEUE] = collector_cause(collector, wait->thread, &queued);
 	}
 	if (record->header.kind == RECORD_OPEN_WAIT) {

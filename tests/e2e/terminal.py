@@ -2,6 +2,7 @@
 import fcntl
 import os
 import pty
+import re
 import select
 import struct
 import termios
@@ -58,6 +59,12 @@ class Watch:
         while "\r" not in self.progress.replace("\r\n", "\n"):
             text = _read(self._terminal)
             assert text, f"offcpu ended before tracing: {self.progress}"
+            self.progress += text
+
+    def await_progress(self, pattern):
+        while not re.search(pattern, self.progress):
+            text = _read(self._terminal)
+            assert text, f"offcpu ended before saying {pattern!r}: {self.progress}"
             self.progress += text
 
     def result(self, signal=None):

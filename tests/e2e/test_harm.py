@@ -149,6 +149,21 @@ def test_window_shorter_than_it_takes_to_open_holds_every_thread():
 
 
 @slow
+def test_more_open_waits_end_at_once_than_the_ring_has_stacks_for():
+    workload = start(build("storms.c"))
+    load(workload, "stuck-threads", 1500)
+    watch = Watch(workload)
+    watch.await_progress(r"Watching: ([2-9]|\d\d) s")
+    with stopped(watch.tool):
+        load(workload, "release", 1500)
+    report = watch.result(signal.SIGINT)
+    assert report["quality"]["lost_events"] == 0
+    assert not any("[stack lost]" in functions(wait) for wait in report.waits)
+    stuck = report.finding("lock", "wait_for_lock")
+    assert (stuck["count"], stuck["estimated"]) == (1500, False)
+
+
+@slow
 def test_ring_full_of_stacks_keeps_the_totals():
     workload = start(build("storms.c"))
     watch = Watch(workload)

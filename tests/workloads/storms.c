@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 #define SMALL_STACK_BYTES (64 << 10)
@@ -65,15 +66,25 @@ static void brief_threads(long count)
 		pthread_join(start_thread(do_nothing, NULL), NULL);
 }
 
-FRAME void *wait_for_lock(void *lock)
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_long released;
+
+FRAME void wait_for_lock(void)
 {
-	pthread_mutex_lock(lock);
-	return NULL;
+	pthread_mutex_lock(&lock);
+}
+
+static void *stick(void *unused)
+{
+	wait_for_lock();
+	pthread_mutex_unlock(&lock);
+	released++;
+	pause();
+	return unused;
 }
 
 static void stuck_threads(long count)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	pthread_attr_t small;
 
 	pthread_attr_init(&small);
@@ -81,7 +92,14 @@ static void stuck_threads(long count)
 	pthread_setattr_default_np(&small);
 	pthread_mutex_lock(&lock);
 	while (count--)
-		start_thread(wait_for_lock, &lock);
+		start_thread(stick, NULL);
+}
+
+static void release(long count)
+{
+	pthread_mutex_unlock(&lock);
+	while (released < count)
+		sleep_ms(20);
 }
 
 /* It stays on one CPU, so that what it maps later meets the same full buffer. */
@@ -108,6 +126,7 @@ static const struct {
 	{ "forks", forks },
 	{ "brief-threads", brief_threads },
 	{ "stuck-threads", stuck_threads },
+	{ "release", release },
 	{ "mappings", mappings },
 	{ "exec", exec },
 };

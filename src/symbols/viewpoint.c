@@ -10,6 +10,7 @@
 #include "common/proc.h"
 
 #define NOBODY 65534
+#define GONE G_MAXINT64
 #define REFRESH_INTERVAL_US (250 * G_TIME_SPAN_MILLISECOND)
 #define STEADY_INTERVAL_US (10 * G_TIME_SPAN_SECOND)
 
@@ -32,11 +33,17 @@ void viewpoint_clear(struct viewpoint *viewpoint)
 	g_array_unref(viewpoint->groups);
 }
 
-void viewpoint_expire(struct viewpoint *viewpoint)
+static void forget_user(struct viewpoint *viewpoint)
 {
 	viewpoint->uid = NOBODY;
 	viewpoint->gid = NOBODY;
 	g_array_set_size(viewpoint->groups, 0);
+	viewpoint->is_outdated = true;
+}
+
+void viewpoint_expire(struct viewpoint *viewpoint)
+{
+	forget_user(viewpoint);
 	viewpoint->digest = 0;
 	viewpoint->refresh_at = 0;
 }
@@ -99,12 +106,14 @@ void viewpoint_refresh(struct viewpoint *viewpoint)
 	struct root *root;
 	u64 start_time;
 
-	if (now < viewpoint->refresh_at)
+	if (viewpoint->refresh_at == GONE ||
+	    (now < viewpoint->refresh_at && !viewpoint->is_outdated))
 		return;
+	viewpoint->is_outdated = false;
 	viewpoint->refresh_at = now + REFRESH_INTERVAL_US;
 	start_time = proc_start_time(viewpoint->pid);
 	if (!start_time || (viewpoint->start_time && start_time != viewpoint->start_time)) {
-		viewpoint->refresh_at = G_MAXINT64;
+		viewpoint->refresh_at = GONE;
 		return;
 	}
 	viewpoint->start_time = start_time;
@@ -128,15 +137,21 @@ void viewpoint_refresh(struct viewpoint *viewpoint)
 	viewpoint->directory = g_steal_pointer(&directory);
 }
 
-/* Now and then in any case, since a refresh may have caught a passing change. */
+/*
+ * What changed may be the user, whose rights must not outlast it. Threads can differ for good, so
+ * the next look may wait until a file is wanted. One is taken now and then in any case, since the
+ * last may have caught a passing change.
+ */
 void viewpoint_follow(struct viewpoint *viewpoint, u64 digest)
 {
 	gint64 overdue_us = g_get_monotonic_time() - viewpoint->refresh_at;
+	bool is_first = !viewpoint->digest;
 
-	if (overdue_us < (digest == viewpoint->digest ? STEADY_INTERVAL_US : 0))
-		return;
+	if (digest != viewpoint->digest)
+		forget_user(viewpoint);
 	viewpoint->digest = digest;
-	viewpoint_refresh(viewpoint);
+	if (is_first || overdue_us >= (viewpoint->is_outdated ? 0 : STEADY_INTERVAL_US))
+		viewpoint_refresh(viewpoint);
 }
 
 /* The raw system call changes this thread alone. */

@@ -12,7 +12,8 @@ struct viewpoint {
 	gid_t gid;
 	GArray *groups;	   /* of gid_t */
 	u64 start_time;	   /* tells a later process with the same pid apart; 0 if unknown */
-	u64 digest;	   /* as last given to viewpoint_follow() and acted on */
+	u64 digest;	   /* as last given to viewpoint_follow() */
+	bool is_outdated;  /* the process has changed since the last look */
 	gint64 refresh_at; /* on the monotonic clock */
 };
 
@@ -25,10 +26,10 @@ void viewpoint_clear(struct viewpoint *viewpoint);
 /* Distrusts the user until the next refresh, since an exec often follows a change of user. */
 void viewpoint_expire(struct viewpoint *viewpoint);
 
-/* Looks at the process again if it still lives, at most a few times a second. */
+/* Looks at the process again if it still lives, a few times a second or if outdated. */
 void viewpoint_refresh(struct viewpoint *viewpoint);
 
-/* Refreshes it if `digest`, which changes with the process's user and directories, is new. */
+/* Outdates it if `digest`, which changes with the process's user and directories, is new. */
 void viewpoint_follow(struct viewpoint *viewpoint, u64 digest);
 
 /* Opens a regular file for reading just as the process could, or returns -1. */

@@ -184,3 +184,28 @@ def test_source_is_sought_where_a_process_last_stood_after_it_has_gone():
     [last] = [wait for wait in watch.result(signal.SIGCONT).waits
               if wait["class"] == "sleep" and wait["site"]["file"] == "job.py"]
     assert last["source"] == "time.sleep(0.2)  # the last"
+
+
+DROPPER = """
+import os, sys, time
+print("ready", flush=True)
+input()
+os.setuid(65534)
+for path in sys.argv[1:]:
+    exec(compile("time.sleep(0.05)", path, "exec"))
+"""
+
+
+def test_source_is_not_read_with_rights_that_a_process_gave_up_before_it_went():
+    public, private = scratch() / "public.py", scratch() / "private.py"
+    for path, mode in (public, 0o644), (private, 0o600):
+        path.write_text("the line\n")
+        path.chmod(mode)
+    dropper = start(PYTHON, "-c", DROPPER, public, private)
+    watch = Watch(dropper)
+    os.kill(watch.tool.pid, signal.SIGSTOP)
+    dropper.send()
+    dropper.wait()
+    sources = {wait["site"]["file"]: wait["source"] for wait in watch.result(signal.SIGCONT).waits
+               if wait["class"] == "sleep"}
+    assert sources == {str(public): "the line", str(private): None}

@@ -36,7 +36,8 @@ static bool watches_clients(const struct portion *portion)
 		return takes_requests(portion) && !calls_accept(cause) &&
 		       !polls_only_listeners(portion->thread);
 	return cause->class == CLASS_NETWORK && cause->idleness && cause->idleness != IDLE_ALWAYS &&
-	       !is_upstream(cause) && !keeps_http_connection(portion);
+	       !is_upstream(cause) && !keeps_http_connection(portion) &&
+	       g_strcmp0(cause->reason, REASON_POOLS_CONNECTION);
 }
 
 static bool explains_silence(const struct portion *portion, u64 window_ns)
@@ -65,8 +66,7 @@ static u32 own_depth(const struct stack *stack)
 }
 
 struct suspects {
-	/* Where net/http has the connections, its handlers are known, and no other can have hung.
-	 */
+	/* Where net/http has the clients, its handlers are known, and no other can have hung. */
 	bool are_handlers;
 	/* Else the deepest in the application's code, as a worker waits for work near its start. */
 	const struct stack *deepest;

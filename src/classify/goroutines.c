@@ -23,6 +23,7 @@ enum trait {
 	IN_SQL_POOL = 1 << 11,
 	DIALLING = 1 << 12,
 	KEEPING = 1 << 13, /* an HTTP/1 connection, between requests or beside a handler */
+	POOLING = 1 << 14, /* an HTTP/1 connection to another server */
 };
 
 /* The end of a function's name. */
@@ -42,7 +43,7 @@ static const struct {
 	{ "net.(*netFD).connect", DIALLING },
 	{ "net/http.(*conn).serve", KEEPING },
 	{ "net/http.(*connReader).backgroundRead", KEEPING },
-	{ "net/http.(*persistConn).readLoop", KEEPING },
+	{ "net/http.(*persistConn).readLoop", POOLING },
 	{ GO_HANDLER, SERVING },
 	{ "grpc.(*Server).processUnaryRPC", SERVING },
 	{ "database/sql.(*DB).conn", IN_SQL_POOL },
@@ -79,6 +80,7 @@ static const struct rule {
 	{ KIND(NETWORK), WRITING, CLASS_NETWORK, "sending to", "a full connection" },
 	{ KIND(NETWORK), SERVING, READS, IDLE_PARKED },
 	{ KIND(NETWORK), KEEPING, READS, IDLE(REASON_KEEPS_CONNECTION) },
+	{ KIND(NETWORK), POOLING, READS, IDLE(REASON_POOLS_CONNECTION) },
 	{ KIND(NETWORK), 0, READS, IDLE("no request is outstanding on its connection") },
 
 	{ KIND(SELECT), IN_SQL_POOL, CLASS_LOCK, "waiting for", GROUP_OF_SQL_POOLS },

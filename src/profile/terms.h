@@ -41,6 +41,7 @@
 /* Idle waits that cannot be holding a client's request. */
 #define ACTION_POLLS_LISTENERS "listening for"
 #define REASON_KEEPS_CONNECTION "net/http keeps the connection, and has no request to read"
+#define REASON_POOLS_CONNECTION "net/http keeps the connection, and has no reply to read"
 
 /* The end of the name of a Go handler. */
 #define GO_HANDLER ".ServeHTTP"

@@ -135,9 +135,10 @@ def test_child_stands_under_the_goroutine_that_reads_its_output():
     assert not [wait for wait in report["findings"] if wait["class"] == "sleep"], report
 
 
+@pytest.mark.parametrize("backends", [0, 1], ids=["alone", "with-a-pooled-connection"])
 @pytest.mark.slow
-def test_handler_whose_client_has_no_answer_is_not_idle():
-    server = service("unanswered")
+def test_handler_whose_client_has_no_answer_is_not_idle(backends):
+    server = service("unanswered", *(f"127.0.0.1:{slow_backend().port}" for _ in range(backends)))
     with socket.create_connection(server.ready.split(":")) as client:
         client.send(b"?")
         report = attach(server, duration="1.5s")

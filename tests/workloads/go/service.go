@@ -236,6 +236,9 @@ func main() {
 	case "child":
 		repeat(1, readChild)
 	case "unanswered":
+		for _, address := range addresses {
+			fetchPrice("http://" + address)
+		}
 		listener := check(net.Listen("tcp", "127.0.0.1:0"))
 		go hangEach(listener)
 		ready = listener.Addr().String()

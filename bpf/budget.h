@@ -15,10 +15,13 @@
 /* So many of an interpreter's frames cost as much as the rest of a stack, and count as one. */
 #define FRAMES_A_STACK 16
 
+#define STRIDE_BITS 26
+#define WHOLE_STRIDE (1L << STRIDE_BITS)
+
 #define STRATUM_BITS 12
 #define STRATA (1 << STRATUM_BITS)
-#define CANDIDATES_A_STACK 8
-#define STALE_FACTOR 4
+#define CANDIDATES_A_STACK 16
+#define THREAD_GROUPS 8
 
 /* Waits this long share the rate with shorter ones, from a budget of their own. */
 #define LONG_WAIT_NS 10000000ULL
@@ -31,12 +34,12 @@ struct budget {
 
 /*
  * Short waits, laid end to end, are cut into strides, and one random point in each is taken. That
- * is unbiased, and their total is never out by more than a stride.
+ * is unbiased, and their total is never out by much more than a stride. Each wait counts as its
+ * part of the threshold of its own moment, so that a new threshold holds at once in every row.
  */
 struct stride {
-	__s64 progress;
-	__u64 point, length;
-	__u64 longest; /* since it was last begun afresh */
+	__s64 progress, point; /* in parts of WHOLE_STRIDE */
+	__s64 unweighed_ns;    /* the waits' time, less the weights given */
 };
 
 /*
@@ -103,34 +106,42 @@ PURE __u64 budget_random(void)
 __u64 budget_random(void);
 #endif
 
-PURE void stride_begin(struct stride *stride, __u64 length)
+PURE __s64 random_point(void)
 {
-	stride->length = length;
-	stride->point = budget_random() % length;
+	return (__s64)(budget_random() % WHOLE_STRIDE) + 1;
+}
+
+/* `plain`, unless the threshold has moved: then it makes up for what earlier weights were out. */
+PURE __u64 stride_settle(struct stride *stride, __u64 plain, __u64 threshold)
+{
+	__s64 due = stride->unweighed_ns - (stride->progress * (__s64)threshold >> STRIDE_BITS);
+	__u64 grain = threshold / 8;
+	__u64 weight = least(due > (__s64)plain / 2 ? (__u64)due : plain / 2, 2 * plain);
+
+	/* Round weights take less room in a recording. */
+	weight = (weight + grain / 2) / grain * grain;
+	stride->unweighed_ns -= (__s64)weight;
+	return weight;
 }
 
 /* The time that a wait of `length` is to stand for, or 0 to pass it over. */
 PURE __u64 stride_weigh(struct stride *stride, __u64 length, __u64 threshold)
 {
-	__u64 weight = 0;
+	__u64 plain = 0;
 
 	if (length >= threshold)
 		return length;
-	/* A stride from a moment's high threshold would hold up its row for the whole window. */
-	if (!stride->longest || stride->longest > STALE_FACTOR * threshold) {
-		stride->progress = 0;
-		stride->longest = 0;
-		stride_begin(stride, threshold);
+	if (!stride->point)
+		stride->point = random_point();
+	stride->progress += (__s64)((length << STRIDE_BITS) / threshold);
+	stride->unweighed_ns += (__s64)length;
+	/* A wait is shorter than a stride, so it holds at most two points. */
+	for (int i = 0; i < 2 && stride->progress >= stride->point; i++) {
+		plain += threshold;
+		stride->progress -= WHOLE_STRIDE;
+		stride->point = random_point();
 	}
-	stride->longest += time_between(stride->longest, threshold);
-	stride->progress += (__s64)length;
-	/* A wait is shorter than a new stride, so it holds at most three points. */
-	for (int i = 0; i < 3 && stride->progress > (__s64)stride->point; i++) {
-		weight += stride->length;
-		stride->progress -= (__s64)stride->length;
-		stride_begin(stride, threshold);
-	}
-	return weight;
+	return plain ? stride_settle(stride, plain, threshold) : 0;
 }
 
 PURE struct stride *row_of(struct stride *rows, __u32 thread, __u64 place, __u64 length)
@@ -152,9 +163,13 @@ PURE __u64 strata_nominate(struct strata *strata, __u32 thread, __u64 call, __u6
 			    threshold / CANDIDATES_A_STACK);
 }
 
-/* The second, by where the program made the call, which takes a look at its memory. */
+/*
+ * The second, by where the program made the call, which takes a look at its memory. Many threads
+ * share rows, or there would be more rows than stacks.
+ */
 PURE __u64 strata_elect(struct strata *strata, __u32 thread, __u64 place, __u64 length,
 			__u64 weight, __u64 threshold)
 {
-	return stride_weigh(row_of(strata->by_place, thread, place, length), weight, threshold);
+	return stride_weigh(row_of(strata->by_place, thread % THREAD_GROUPS, place, length), weight,
+			    threshold);
 }

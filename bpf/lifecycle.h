@@ -51,7 +51,7 @@ int on_exec(__u64 *arguments)
 	state->identity.tid = state->identity.pid;
 	state->loop.key = 0;
 	state->loop.turn.start = 0;
-	state->trail.hops = 0;
+	state->trail.start = 0;
 	header_fill(&record.header, state, RECORD_EXEC, bpf_ktime_get_ns());
 	bpf_map_delete_elem(&walk_configs, &record.header.pid);
 	name_copy(record.name, task);

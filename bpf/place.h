@@ -3,8 +3,9 @@
 
 #include "bpf/x86_64.h"
 
-/* Enough to reach past libc's frames. */
+/* Enough to reach past the frames of libc, and of most of a language's libraries. */
 #define TOP_WORDS 48
+#define TOP_FRAMES 10
 
 struct stack_top {
 	__u64 words[TOP_WORDS];
@@ -12,14 +13,12 @@ struct stack_top {
 
 SCRATCH(stack_tops, struct stack_top, 1);
 
-/* A digest of the addresses in the program's own code that lie on top of the stack. */
-__noinline __u64 return_addresses(__u64 sp, __u64 code, __u64 code_size)
+/* Of the addresses in the program's own code that lie on top of the stack. */
+static __always_inline __u64 returns_digest(struct stack_top *top, struct task_struct *task)
 {
-	struct stack_top *top = scratch(&stack_tops, 0);
-	__u64 digest = 0;
+	__u64 code = task->mm->start_code, code_size = task->mm->end_code - code, digest = 0;
 
-	if (!top || bpf_probe_read_user(top, sizeof(*top), (void *)sp))
-		return 0;
+	bpf_probe_read_user(top, sizeof(*top), (void *)regs_of(task)->sp);
 	for (int i = 0; i < TOP_WORDS; i++) {
 		__u64 offset = top->words[i] - code;
 		/* Without a branch, as each would double the verifier's work. */
@@ -31,24 +30,32 @@ __noinline __u64 return_addresses(__u64 sp, __u64 code, __u64 code_size)
 	return digest;
 }
 
-static __always_inline __u64 trail_follow(const struct walk_trail *trail)
+static __always_inline __u64 trail_digest(struct stack_top *top, const struct walk_trail *trail)
 {
 	__u64 at = trail->start, digest = 0;
 
-	for (int hop = 0; hop < WALK_TRAIL_HOPS && hop < trail->hops; hop++) {
+	for (int hop = 0; hop < WALK_TRAIL_HOPS && hop < trail->hops; hop++)
 		bpf_probe_read_user(&at, sizeof(at), (void *)(at + trail->offsets[hop]));
-		digest = walk_mix(digest, at);
+	if (!trail->frame_size)
+		return at;
+#pragma unroll
+	for (int i = 0; i < TOP_FRAMES && at; i++) {
+		bpf_probe_read_user(top, trail->frame_size, (void *)at);
+		digest = walk_mix(digest, top->words[trail->code / 8]);
+		digest = walk_mix(digest, (__u32)top->words[trail->position / 8]);
+		at = top->words[trail->caller / 8];
 	}
 	return digest;
 }
 
-/* Of the current thread. */
-static __always_inline __u64 place_of(const struct thread_state *state, struct task_struct *task)
+/* Where the current thread is. It is the same for threads that do the same. */
+__noinline __u64 place_digest(const struct walk_trail *trail)
 {
-	struct mm_struct *memory = task->mm;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct stack_top *top = scratch(&stack_tops, 0);
 
-	if (state->trail.hops)
-		return trail_follow(&state->trail);
-	return return_addresses(regs_of(task)->sp, memory->start_code,
-				memory->end_code - memory->start_code);
+	if (!trail || !top)
+		return 0;
+	return walk_mix(walk_mix(0, shared_call_digest(task)),
+			trail->start ? trail_digest(top, trail) : returns_digest(top, task));
 }

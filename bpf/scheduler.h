@@ -118,19 +118,21 @@ static __always_inline __u64 wait_take(void *hook, struct thread_state *state,
 	return capture_price(record, 1);
 }
 
-/* A preempted thread may be anywhere, and its waits for a CPU are one finding. */
+/* Waits for a CPU are one finding wherever they are, and a preempted thread may be anywhere. */
 static __always_inline __u64 wait_sample(const struct thread_state *state, struct task_struct *task,
-					 __u64 length, __u64 threshold)
+					 const struct absence *absence, __u64 threshold)
 {
-	bool in_call = !(state->flags & WAIT_PREEMPTED);
-	__u64 place = in_call ? call_digest(regs_of(task)) : 0;
-	__u64 weight = strata_nominate(&strata, state->identity.thread, place, length, threshold);
+	__u64 length = absence->blocked_ns + absence->runqueue_ns, place = 0, weight;
+	__u32 thread = state->identity.thread;
 
+	if (!(state->flags & WAIT_PREEMPTED))
+		place = call_digest(regs_of(task));
+	weight = strata_nominate(&strata, thread, place, length, threshold);
 	if (!weight)
 		return 0;
-	if (in_call && !(state->flags & WAIT_LOOP))
-		place += place_of(state, task);
-	return strata_elect(&strata, state->identity.thread, place, length, weight, threshold);
+	if (absence->blocked_ns > absence->runqueue_ns)
+		place = place_digest(&state->trail);
+	return strata_elect(&strata, thread, place, length, weight, threshold);
 }
 
 /* Takes the wait that has just ended, if the budget says so. */
@@ -145,7 +147,7 @@ static __always_inline void wait_offer(void *hook, struct thread_state *state,
 
 	/* Part of a claimed wait is in the profile already, so the rest must follow. */
 	if (weight_ns < threshold && !was_claimed(state))
-		weight_ns = wait_sample(state, task, weight_ns, threshold);
+		weight_ns = wait_sample(state, task, absence, threshold);
 	if (!weight_ns)
 		return;
 	if (threshold > counters.threshold_ns)

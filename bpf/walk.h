@@ -172,7 +172,7 @@ __noinline int walk_current(struct wait_record *record)
 	*header_of(walk) = record->header;
 	header_of(walk)->kind = RECORD_WALK;
 	walk->result.serial = config->serial;
-	walk->trail.hops = 0;
+	walk->trail.start = 0;
 
 	walk->result.status = runtime_begin(walk);
 	loop.walk = walk;

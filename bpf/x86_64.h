@@ -4,6 +4,7 @@
 #include "bpf/state.h"
 
 #define USER_CS_64 0x33
+#define MOST_DESCRIPTORS (1 << 20)
 #define KERNEL_STACK_BYTES (4 * PAGE_BYTES)
 
 /* The kernel keeps a task's user registers at the top of its stack. */
@@ -49,6 +50,15 @@ static __always_inline enum operand operand_of(__u64 syscall)
 static __always_inline __u64 call_digest(const struct pt_regs *regs)
 {
 	return regs->sp + (regs->orig_ax << 52) + (regs->di << 24);
+}
+
+/* The like, without the addresses that threads differ in. */
+static __always_inline __u64 shared_call_digest(struct task_struct *task)
+{
+	const struct pt_regs *regs = regs_of(task);
+
+	return task->thread.fsbase - regs->sp + (regs->orig_ax << 52) +
+	       (least(regs->di, MOST_DESCRIPTORS) << 24);
 }
 
 /* Tells one poll call from another: epoll's by its descriptor, the rest by their place. */

@@ -133,6 +133,17 @@ WALK_INLINE int lua_enter_running(struct walk *walk, __u64 stack_limit)
 	return lua_enter_phase(walk, LUA_FRAME);
 }
 
+/* To the link of the builtin that is running. Other coroutines will have their C frame here too. */
+WALK_INLINE void lua_lay_trail(struct walk *walk)
+{
+	walk->trail = (struct walk_trail){
+		.start = lua_cursor(walk)->c_frame,
+		.offsets = { __builtin_offsetof(struct lua_c_frame, thread),
+			     __builtin_offsetof(struct lua_thread, base), -(int)sizeof(__u64) },
+		.hops = 3,
+	};
+}
+
 /* Starts on the coroutine that lua_scan() found, if it is one. */
 WALK_FUNCTION int lua_enter(struct walk *walk)
 {
@@ -158,6 +169,7 @@ WALK_FUNCTION int lua_enter(struct walk *walk)
 	cursor->check_c_frame = 1;
 	if (walk->result.count)
 		return lua_enter_phase(walk, LUA_FRAME);
+	lua_lay_trail(walk);
 	return lua_enter_running(walk, thread->stack_limit);
 }
 

@@ -51,7 +51,7 @@ WALK_FUNCTION int perl_begin(struct walk *walk)
 	stack = walk_word(walk, interpreter + config->stack);
 	if (!stack)
 		return WALK_DONE;
-	walk->trail = (struct walk_trail){ interpreter + config->statement, { 0 }, 1 };
+	walk->trail = (struct walk_trail){ .start = interpreter + config->statement, .hops = 1 };
 	cursor->saves = walk_word(walk, interpreter + config->saves);
 	cursor->place.statement = walk_word(walk, interpreter + config->statement);
 	cursor->place.op = walk_word(walk, interpreter + config->op);

@@ -217,15 +217,15 @@ WALK_INLINE void python_lay_trail(struct walk *walk, __u64 thread)
 {
 	const struct python_layout *layout = &python_config(walk)->layout;
 
-	if (layout->thread_frame)
-		walk->trail = (struct walk_trail){
-			thread, { layout->thread_frame, layout->frame_instruction }, 2
-		};
-	else
-		walk->trail = (struct walk_trail){ thread,
-						   { layout->thread_cframe, layout->cframe_frame,
-						     layout->frame_instruction },
-						   3 };
+	walk->trail = (struct walk_trail){
+		.start = thread,
+		.offsets = { layout->thread_frame ?: layout->thread_cframe, layout->cframe_frame },
+		.hops = layout->thread_frame ? 1 : 2,
+		.frame_size = layout->frame_size,
+		.code = layout->frame_code,
+		.position = layout->frame_instruction,
+		.caller = layout->frame_previous,
+	};
 }
 
 /*

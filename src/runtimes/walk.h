@@ -62,12 +62,14 @@ struct walk_blob {
 
 /*
  * Optional: pointers that lead to the thread's current line, at any later time too. Waits from
- * different lines are sampled apart by the words on the way.
+ * different lines are sampled apart by the last of them, or by the frames that it points to.
  */
 struct walk_trail {
 	__u64 start;
-	__u8 offsets[WALK_TRAIL_HOPS]; /* of each next word, from the last */
+	__s16 offsets[WALK_TRAIL_HOPS]; /* of each next word, from the last */
 	__u8 hops;
+	__u8 frame_size;
+	__u8 code, position, caller; /* the offsets of a frame's words */
 };
 
 struct walk {

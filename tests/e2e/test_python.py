@@ -10,14 +10,10 @@ from harness import (MS, PYTHON, ROOT, WORKLOADS, attach, frames, functions, lau
                      start)
 from languages import language_stack, notices_with, site_of, slow_after_first, wait_with_stack
 from terminal import Watch
-from toolchains import build, conda_prefix
+from toolchains import build, conda_python
 
 VERSIONS = ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 UNREADABLE = "[unreadable Python frame]"
-
-
-def conda_python(version):
-    return conda_prefix(f"python={version}") / "bin" / "python3"
 
 
 def stripped(python):

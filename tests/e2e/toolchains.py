@@ -60,3 +60,7 @@ def conda_prefix(spec):
                   "--override-channels", "--channel", "conda-forge", *spec.split()])
             complete.touch()
     return prefix
+
+
+def conda_python(version):
+    return conda_prefix(f"python={version}") / "bin" / "python3"

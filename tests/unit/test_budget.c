@@ -156,6 +156,30 @@ static void test_alike_sites(void)
 	g_assert_cmpfloat(sqrt(squares / runs / sites), <, 0.025);
 }
 
+/* Each of these stacks moves the threshold a quarter of the way to its double. */
+static void test_sites_under_deep_stacks(void)
+{
+	const int runs = 20, sites = 12, threads = 4, waits = 40000;
+	double squares = 0;
+
+	for (int run = 0; run < runs; run++) {
+		g_autofree struct sampler *sampler = sampler_new(RATE);
+		g_autofree double *errors = g_new0(double, sites);
+
+		sampler->frames = 53;
+		for (int i = 0; i < waits; i++) {
+			sampler->place = i / threads % sites;
+			errors[sampler->place] += (double)offer(sampler, i % threads,
+								NS_PER_MS / threads, NS_PER_MS) -
+						  NS_PER_MS;
+		}
+		for (int site = 0; site < sites; site++)
+			squares += pow(errors[site] * sites / waits / NS_PER_MS, 2);
+	}
+	g_test_message("out by %.1f%%", 100 * sqrt(squares / runs / sites));
+	g_assert_cmpfloat(sqrt(squares / runs / sites), <, 0.035);
+}
+
 /* Each second a herd of threads wakes, while one thread makes short waits at several sites. */
 static void test_short_waits_beside_a_herd(void)
 {
@@ -269,6 +293,7 @@ int main(int argc, char **argv)
 	g_test_add_data_func("/budget/unbiased/many-threads", GSIZE_TO_POINTER(600), test_unbiased);
 	g_test_add_func("/budget/sites-nearly-exact", test_sites_nearly_exact);
 	g_test_add_func("/budget/alike-sites", test_alike_sites);
+	g_test_add_func("/budget/sites-under-deep-stacks", test_sites_under_deep_stacks);
 	g_test_add_func("/budget/beside-a-herd", test_short_waits_beside_a_herd);
 	g_test_add_func("/budget/falling-threshold", test_stride_follows_a_falling_threshold);
 	g_test_add_func("/budget/long-waits-never-missed", test_long_waits_never_missed);

@@ -81,13 +81,13 @@ static void resume(struct world *world, struct actor *actor, u64 now)
 
 	actor->next_at = now + random_length(18);
 	if (actor->claimed != sequence)
-		weight_ns = budget_weigh(&world->budget, &actor->stride, &world->settings, now,
-					 weight_ns);
+		weight_ns = stride_weigh(&actor->stride, weight_ns,
+					 budget_threshold(&world->budget, &world->settings, now));
 	if (!weight_ns)
 		return;
 	world->quality.threshold_ns = MAX(world->quality.threshold_ns,
 					  budget_threshold(&world->budget, &world->settings, now));
-	budget_pay(&world->budget.paid_at, &world->settings, now, world->settings.stack_cost_ns);
+	budget_pay(&world->budget, &world->settings, now, world->settings.stack_cost_ns);
 	if (world->lose_one_in && one_in(world->lose_one_in))
 		actor->account.totals.lost_ns += weight_ns;
 	else

@@ -39,7 +39,9 @@ static __always_inline __u64 trail_digest(struct stack_top *top, const struct wa
 	if (!trail->frame_size)
 		return at;
 #pragma unroll
-	for (int i = 0; i < TOP_FRAMES && at; i++) {
+	for (int i = 0; i < TOP_FRAMES; i++) {
+		if (!at)
+			break;
 		bpf_probe_read_user(top, trail->frame_size, (void *)at);
 		digest = walk_mix(digest, top->words[trail->code / 8]);
 		digest = walk_mix(digest, (__u32)top->words[trail->position / 8]);

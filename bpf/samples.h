@@ -33,7 +33,7 @@ int on_sample(void *hook)
 		return 0;
 	minor = bounded(is_minor(state, now), 1);
 	payer = &sample_budgets[minor];
-	weight_ns = stride_weigh(&state->sample_stride, controls.sample_period_ns,
+	weight_ns = stride_weigh(&state->sample_strides[minor], controls.sample_period_ns,
 				 budget_threshold(payer, &settings, now));
 	draft = weight_ns ? draft_begin(state, task, CONTEXT_SAMPLE) : NULL;
 	if (!draft)

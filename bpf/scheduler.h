@@ -123,16 +123,17 @@ static __always_inline __u64 wait_sample(const struct thread_state *state, struc
 					 const struct absence *absence, __u64 threshold)
 {
 	__u64 length = absence->blocked_ns + absence->runqueue_ns, place = 0, weight;
+	struct strata *strata = &wait_strata[bounded(length >= LONG_WAIT_NS, 1)];
 	__u32 thread = state->identity.thread;
 
 	if (!(state->flags & WAIT_PREEMPTED))
 		place = call_digest(regs_of(task));
-	weight = strata_nominate(&strata, thread, place, length, threshold);
+	weight = strata_nominate(strata, thread, place, length, threshold);
 	if (!weight)
 		return 0;
 	if (absence->blocked_ns > absence->runqueue_ns)
 		place = place_digest(&state->trail);
-	return strata_elect(&strata, thread, place, length, weight, threshold);
+	return strata_elect(strata, thread, place, length, weight, threshold);
 }
 
 /* Takes the wait that has just ended, if the budget says so. */

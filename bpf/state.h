@@ -4,6 +4,7 @@
 #include "bpf/kernel.h"
 
 #include "bpf/budget.h"
+#include "bpf/strides.h"
 
 #define RING_BYTES (4 << 20)
 #define RING_WAKE_BYTES (RING_BYTES / 8)
@@ -49,8 +50,8 @@ struct thread_state {
 	__u32 polled_child;
 	struct waking waking;
 	struct loop loop;
-	struct stride sample_stride;
-	struct walk_trail trail; /* from its last walk */
+	struct stride sample_strides[2]; /* by whether a sample is minor */
+	struct walk_trail trail;	 /* from its last walk */
 	__u64 began, first_migrations;
 	__u64 read_until; /* user space has its totals up to this time */
 };
@@ -60,7 +61,7 @@ struct controls controls;
 struct counters counters;
 /* Without `used`, clang splits it into fields whose BTF older kernels refuse. */
 static struct budget wait_budgets[2] __attribute__((used)); /* by whether a wait is long */
-static struct strata strata __attribute__((used));
+static struct strata wait_strata[2] __attribute__((used));
 
 /* offcpu's own pid namespace, set by learn_scope. */
 __u64 own_namespace;

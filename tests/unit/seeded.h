@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/budget.h"
+#include "bpf/strides.h"
 #include "common/base.h"
 
 __u64 budget_random(void)

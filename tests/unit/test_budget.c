@@ -10,7 +10,7 @@
 struct sampler {
 	struct settings settings;
 	struct budget budgets[2];
-	struct strata strata;
+	struct strata strata[2];
 	u64 now, taken, looks;
 	u64 call, place, frames; /* of the next wait */
 };
@@ -34,11 +34,11 @@ static u64 offer(struct sampler *sampler, u64 thread, u64 after, u64 length)
 	u64 threshold = budget_threshold(payer, settings, now), weight = length;
 
 	if (length < threshold) {
-		weight =
-			strata_nominate(&sampler->strata, thread, sampler->call, length, threshold);
+		weight = strata_nominate(&sampler->strata[is_long], thread, sampler->call, length,
+					 threshold);
 		sampler->looks += !!weight;
 		if (weight)
-			weight = strata_elect(&sampler->strata, thread,
+			weight = strata_elect(&sampler->strata[is_long], thread,
 					      sampler->call + sampler->place, length, weight,
 					      threshold);
 	}

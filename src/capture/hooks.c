@@ -16,6 +16,7 @@
 #include "offcpu.skel.h"
 
 #define READ_BYTES (256 * 1024)
+#define FILES_TO_LOAD 64
 
 static int print_debug(enum libbpf_print_level level, const char *format, va_list arguments)
 {
@@ -141,22 +142,22 @@ static int load(struct offcpu_bpf *bpf, const struct capture_options *options)
 	return error;
 }
 
-/* Each CPU takes three descriptors. */
-static void allow_many_files(void)
+/* Each CPU takes three descriptors. Returns how many may be open now. */
+static rlim_t allow_many_files(void)
 {
-	struct rlimit files;
+	struct rlimit files = { RLIM_INFINITY, RLIM_INFINITY };
 
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	return files.rlim_max;
 }
 
 int hooks_open(struct hooks *hooks, const struct capture_options *options)
 {
+	rlim_t most_files = allow_many_files();
 	struct offcpu_bpf *bpf;
 
-	allow_many_files();
 	libbpf_set_print(g_getenv("OFFCPU_DEBUG") ? print_debug : NULL);
 	hooks->sample_links = g_ptr_array_new();
 	hooks->sample_events = g_array_new(FALSE, FALSE, sizeof(int));
@@ -166,8 +167,9 @@ int hooks_open(struct hooks *hooks, const struct capture_options *options)
 
 	int error = load(bpf, options);
 
+	/* libbpf takes a probe that found no descriptor for a feature that the kernel lacks. */
 	if (error)
-		return error;
+		return error == -EINVAL && most_files < FILES_TO_LOAD ? -EMFILE : error;
 	hooks->controls = &bpf->bss->controls;
 	hooks->counters = &bpf->bss->counters;
 	hooks->ring_fd = bpf_map__fd(bpf->maps.ring);

@@ -21,7 +21,8 @@ pytestmark = pytest.mark.slow
 CPUS = 3
 MOST_BOOTS = 4
 # How a guest dies of a breakpoint that the kernel has already removed; see docs/kernels.md.
-STALE_BREAKPOINT = re.compile(rb"RIP: 0010:0x0\s|int3: 0000")
+# The last form has stopped one byte into the no-op that replaced it.
+STALE_BREAKPOINT = re.compile(rb"RIP: 0010:0x0\s|int3: 0000|0f <1f> 44 00 00")
 
 
 class Guest:
